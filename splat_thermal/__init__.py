@@ -1,0 +1,1 @@
+"""Sharp scenes and frames from moving thermal cameras."""
