@@ -1,0 +1,78 @@
+"""Writers for the TRNeRF dataset's files."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import h5py
+import numpy as np
+import yaml
+from scipy.spatial.transform import Rotation
+
+from splat_thermal.simulation import board, imu
+from splat_thermal.simulation.rig import Rig
+
+
+def write_yaml(path: Path, content: dict) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(yaml.safe_dump(content, default_flow_style=None, sort_keys=False, width=120))
+
+
+def write_calibration(root: Path, rig: Rig) -> None:
+    """The cameras, the IMU and the board, in Kalibr's terms."""
+    cameras = (rig.mono_left, rig.mono_right, rig.thermal)
+    chain = {}
+    for index, camera in enumerate(cameras):
+        entry = chain[f"cam{index}"] = {
+            "rostopic": camera.topic,
+            "camera_model": "pinhole",
+            "resolution": list(camera.size),
+            "intrinsics": camera.matrix[[0, 1, 0, 1], [0, 1, 2, 2]].tolist(),
+            "distortion_model": camera.lens,
+            "distortion_coeffs": list(camera.distortion),
+        }
+        if index:
+            entry["T_cn_cnm1"] = (np.linalg.inv(camera.rig_from_camera) @ cameras[index - 1].rig_from_camera).tolist()
+    write_yaml(root / "cam_calibration/camchain.yaml", chain)
+    name = "transformation_imu_to_mono_left"
+    write_yaml(root / f"imu_cam_calibration/{name}.yaml", {name: rig.rig_from_imu.tolist()})
+    noise = {
+        "gyroscope_noise_density": imu.GYROSCOPE_NOISE_DENSITY,
+        "accelerometer_noise_density": imu.ACCELEROMETER_NOISE_DENSITY,
+        "update_rate": imu.RATE,
+    }
+    write_yaml(root / "imu_noise_calibration/imu.yaml", noise)
+    write_yaml(root / "aprilgrid.yaml", board.kalibr_target())
+
+
+def write_images(path: Path, group: str, timestamps: np.ndarray, images: Iterable[np.ndarray]) -> None:
+    """Store images as they come, one for each timestamp."""
+    with h5py.File(path, "w") as file:
+        file[f"{group}/timestamps"] = timestamps
+        for index, image in enumerate(images):
+            if index == 0:
+                stack = file.create_dataset(
+                    f"{group}/images",
+                    (len(timestamps), *image.shape),
+                    image.dtype,
+                    chunks=(1, *image.shape),
+                    compression="gzip",
+                    compression_opts=1,
+                    shuffle=True,
+                )
+            stack[index] = image
+
+
+def write_poses(path: Path, timestamps: np.ndarray, world_from_rig: np.ndarray) -> None:
+    """The file holds world-to-camera poses, with quaternions as x, y, z, w."""
+    rig_from_world = np.linalg.inv(world_from_rig)
+    with h5py.File(path, "w") as file:
+        file["poses_mono_left/timestamps"] = timestamps
+        file["poses_mono_left/positions"] = rig_from_world[:, :3, 3]
+        file["poses_mono_left/quaternions"] = Rotation.from_matrix(rig_from_world[:, :3, :3]).as_quat()
+
+
+def write_imu(path: Path, timestamps: np.ndarray, turn: np.ndarray, force: np.ndarray) -> None:
+    with h5py.File(path, "w") as file:
+        file["imu/timestamps"] = timestamps
+        file["imu/angular_velocities"] = turn
+        file["imu/linear_accelerations"] = force
