@@ -12,9 +12,9 @@ from splat_thermal.simulation import board, imu
 from splat_thermal.simulation.rig import Rig
 
 
-def write_yaml(path: Path, content: dict) -> None:
+def write_yaml(path: Path, content: dict, inline_lists: bool = False) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(yaml.safe_dump(content, default_flow_style=None, sort_keys=False, width=120))
+    path.write_text(yaml.safe_dump(content, default_flow_style=None if inline_lists else False, sort_keys=False))
 
 
 def write_calibration(root: Path, rig: Rig) -> None:
@@ -32,9 +32,9 @@ def write_calibration(root: Path, rig: Rig) -> None:
         }
         if index:
             entry["T_cn_cnm1"] = (np.linalg.inv(camera.rig_from_camera) @ cameras[index - 1].rig_from_camera).tolist()
-    write_yaml(root / "cam_calibration/camchain.yaml", chain)
+    write_yaml(root / "cam_calibration/camchain.yaml", chain, inline_lists=True)
     name = "transformation_imu_to_mono_left"
-    write_yaml(root / f"imu_cam_calibration/{name}.yaml", {name: rig.rig_from_imu.tolist()})
+    write_yaml(root / f"imu_cam_calibration/{name}.yaml", {name: rig.rig_from_imu.tolist()}, inline_lists=True)
     noise = {
         "gyroscope_noise_density": imu.GYROSCOPE_NOISE_DENSITY,
         "accelerometer_noise_density": imu.ACCELEROMETER_NOISE_DENSITY,
