@@ -1,0 +1,1 @@
+"""Files in, one `Capture` out. `loading.open_capture` is the way in."""

@@ -1,0 +1,1 @@
+"""Scenes: what is seen along given rays at given times."""

@@ -1,0 +1,58 @@
+"""A scene of 3D Gaussians with one value each, over a uniform background."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from splat_thermal.fields.interface import Samples
+from splat_thermal.fields.key_views import Keys, plan_keys
+from splat_thermal.fields.lookup import look_up
+from splat_thermal.raster.backends import rasterise
+from splat_thermal.raster.interface import MEAN, Views
+
+LANDMARKS = 4096
+
+
+class Gaussians(nn.Module):
+    footprints: Tensor
+
+    def __init__(self, table: Tensor, footprints: Tensor, background: Tensor, near: float) -> None:
+        """`footprints [N]` are the size of a pixel at each Gaussian's distance, which sets how fast it may move."""
+        super().__init__()
+        self.near = near
+        self.background = nn.Parameter(background)
+        self.replace(table, footprints)
+
+    def __len__(self) -> int:
+        return self.table.shape[1]
+
+    def replace(self, table: Tensor, footprints: Tensor) -> None:
+        self.table = nn.Parameter(table.contiguous())
+        self.register_buffer("footprints", footprints)
+
+    def views(self, keys: Sequence[Keys]) -> Views:
+        poses, intrinsics = np.concatenate([k.key_from_world for k in keys]), np.vstack([k.intrinsics for k in keys])
+        width, height = np.max([k.size for k in keys], 0).tolist()
+        return Views(torch.from_numpy(poses), torch.from_numpy(intrinsics), width, height, self.near)
+
+    def plan(self, batch: Sequence[Samples]) -> list[Keys]:
+        landmarks = self.table.detach()[MEAN, :: len(self) // LANDMARKS + 1].cpu().numpy()
+        return [plan_keys(samples, landmarks) for samples in batch]
+
+    def gather(self, batch: Sequence[Samples]) -> list[Tensor]:
+        plans = self.plan(batch)
+        value, inverse_depths, alpha = rasterise(self.table, self.views(plans)).unbind(1)
+        values = value.addcmul(1 - alpha, self.background)
+        gathered, first = [], 0
+        for samples, keys in zip(batch, plans, strict=True):
+            matrices = np.zeros((len(keys.corners), 3, 3))
+            matrices[:, [0, 1, 0, 1], [0, 1, 2, 2]], matrices[:, 2, 2] = keys.intrinsics, 1
+            chosen = torch.from_numpy(keys.chosen.copy())
+            turn, shift = torch.from_numpy(matrices @ keys.key_from_world)[chosen].split(3, -1)
+            motions = turn @ samples.world_from_camera + nn.functional.pad(shift, (3, 0))
+            chosen, weights = (chosen + first).to(values.device), samples.weights.to(values)
+            gathered.append(look_up(values, inverse_depths, samples.rays, motions.to(values), chosen, weights))
+            first += len(matrices)
+        return gathered

@@ -1,0 +1,44 @@
+"""Reads samples out of key views. The torch version serves the GPU, and is the oracle for the CPU's kernels.
+
+    values, inverse_depths  [K, H, W]      the key views
+    rays                    [2, R, C]
+    motions                 [R, B, 3, 4]   from a sample's camera to its key's homogeneous pixels
+    chosen                  [R, B]         which key
+    weights                 [R, B]
+
+Each ray is turned into its key view, takes the inverse depth that it finds there, and makes one step of parallax.
+That depth steers the look-up and has no gradient.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import grid_sample
+
+
+def look_up(values: Tensor, inverse_depths: Tensor, rays: Tensor, motions: Tensor, chosen: Tensor, weights: Tensor) -> Tensor:
+    if values.is_cuda:
+        return look_up_twin(values, inverse_depths, rays, motions, chosen, weights)
+    from splat_thermal.fields.lookup_cpu import LookUp
+
+    return LookUp.apply(values, inverse_depths.detach(), rays, motions, chosen, weights)
+
+
+def look_up_twin(
+    values: Tensor, inverse_depths: Tensor, rays: Tensor, motions: Tensor, chosen: Tensor, weights: Tensor
+) -> Tensor:
+    count, height, width = values.shape
+    above = chosen[..., None] * height  # The keys are stacked into one tall image.
+
+    def pixels(points: Tensor) -> tuple[Tensor, Tensor]:
+        x, y = (points[:, :, :2] / points[:, :, 2:].clamp(min=0.01)).unbind(2)
+        return x.clamp(0, width - 1.001), y.clamp(0, height - 1.001)
+
+    # Not a matrix product: on a GPU that may be done in TF32, which is too coarse for pixel positions.
+    turned = motions[..., 2:3].addcmul(motions[..., 0:1], rays[0, :, None, None])
+    turned = turned.addcmul(motions[..., 1:2], rays[1, :, None, None])  # [R, B, 3, C]
+    x, y = pixels(turned.detach())
+    inverse_depth = inverse_depths.detach().view(-1, width)[(y + 0.5).long() + above, (x + 0.5).long()]
+    x, y = pixels(turned.addcmul((inverse_depth * turned[:, :, 2])[:, :, None], motions[..., 3:]))
+    grid = torch.stack([x * (2 / (width - 1)), (y + above) * (2 / (count * height - 1))], -1) - 1
+    seen = grid_sample(values.reshape(1, 1, -1, width), grid.flatten(0, 1)[None], align_corners=True)
+    return (seen.view_as(x) * weights[..., None]).sum(1)

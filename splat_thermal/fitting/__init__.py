@@ -1,0 +1,1 @@
+"""The loop, its loss and optimiser, densification, and run folders."""

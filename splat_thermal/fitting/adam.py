@@ -1,0 +1,94 @@
+"""Adam on tables `[rows, N]`, which leaves alone each column that has no gradient.
+
+A frame shows only some of the Gaussians, and says nothing of the others: plain Adam would let those coast on.
+"""
+
+import numpy as np
+import torch
+from numba import prange
+from torch import Tensor
+
+from splat_thermal.raster.lanes import WIDTH, any_of, load_some, spread, sqrt, store_some, threaded, where
+
+EPSILON = 1e-15
+RUN = 64 * WIDTH  # Columns that a thread takes at a time.
+
+
+class Adam:
+    def __init__(self, table: Tensor, betas: tuple[float, float] = (0.9, 0.999)) -> None:
+        self.betas = betas
+        rows, count = len(table), table[0].numel()
+        # The two moments, then for each column one less each beta to the power of its number of steps.
+        self.state = table.new_zeros(2 * rows + 2, count)
+
+    @property
+    def mean_square(self) -> Tensor:
+        """`[rows, N]`: of each column's recent gradients."""
+        return self.state[len(self.state) // 2 - 1 : -2] / self.state[-1].clamp(min=1e-6)
+
+    def step(self, table: Tensor, rates: list[float], scales: Tensor | None = None, scaled_rows: int = 0) -> None:
+        """Each row has its rate. Those of the first `scaled_rows` are also multiplied by each column's `scales [N]`."""
+        if table.grad is None:
+            return
+        values, gradient = table.detach().view(len(table), -1), table.grad.reshape(len(table), -1)
+        tensors = values, gradient.contiguous(), self.state, values.new_tensor(rates), values[0] if scales is None else scales
+        if table.is_cuda:
+            step_twin(*tensors, scaled_rows, *self.betas)
+        else:
+            step_cpu(*(tensor.numpy() for tensor in tensors), scaled_rows, *self.betas)
+        table.grad = None
+
+
+def step_twin(
+    table: Tensor, gradient: Tensor, state: Tensor, rates: Tensor, scales: Tensor, scaled: int, beta1: float, beta2: float
+) -> None:
+    first, second, warmth = state.split([len(table), len(table), 2])
+    size = gradient.square().sum(0)
+    live = ((size > 0) & (size < torch.inf)).to(table)
+    gradient = gradient.nan_to_num(0, 0, 0) * live
+    for moment, warm, target, beta in ((first, warmth[0], gradient, beta1), (second, warmth[1], gradient.square(), beta2)):
+        moment.lerp_(target, live * (1 - beta))
+        warm.lerp_(live, live * (1 - beta))
+    warm1, warm2 = warmth.clamp(min=1e-6)
+    change = first * (live / warm1) / ((second / warm2).sqrt() + EPSILON) * rates[:, None]
+    change[:scaled] *= scales
+    table -= change
+
+
+@threaded
+def step_cpu(
+    table: np.ndarray,
+    gradient: np.ndarray,
+    state: np.ndarray,
+    rates: np.ndarray,
+    scales: np.ndarray,
+    scaled: int,
+    beta1: float,
+    beta2: float,
+) -> None:
+    rows, count = table.shape
+    for run in prange(-(-count // RUN)):
+        for at in range(np.int64(run) * RUN, min(np.int64(run + 1) * RUN, count), WIDTH):
+            rest, size = count - at, spread(0.0)
+            for row in range(rows):
+                slope = load_some(gradient, row * count + at, rest)
+                size = size + slope * slope
+            live = (size > 0.0) & (size < np.inf)
+            if not any_of(live):
+                continue
+            mix1, mix2 = where(live, 1 - beta1, 0.0), where(live, 1 - beta2, 0.0)
+            warm1, warm2 = load_some(state, 2 * rows * count + at, rest), load_some(state, (2 * rows + 1) * count + at, rest)
+            warm1, warm2 = warm1 + mix1 * (1.0 - warm1), warm2 + mix2 * (1.0 - warm2)
+            store_some(state, 2 * rows * count + at, rest, warm1)
+            store_some(state, (2 * rows + 1) * count + at, rest, warm2)
+            warm1, warm2, scale = 1.0 / warm1, 1.0 / warm2, load_some(scales, at, rest)
+            for row in range(rows):
+                here = row * count + at
+                slope = where(live, load_some(gradient, here, rest), 0.0)
+                first, second = load_some(state, here, rest), load_some(state, rows * count + here, rest)
+                first, second = first + mix1 * (slope - first), second + mix2 * (slope * slope - second)
+                store_some(state, here, rest, first)
+                store_some(state, rows * count + here, rest, second)
+                change = where(live, first * warm1 / (sqrt(second * warm2) + EPSILON) * rates[row], 0.0)
+                change = change * scale if row < scaled else change
+                store_some(table, here, rest, load_some(table, here, rest) - change)

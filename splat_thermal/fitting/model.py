@@ -1,0 +1,78 @@
+"""What a fit produces: a scene, the sensor that saw it, and what is needed to give frames back in the user's terms."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from splat_thermal.fields.gaussians import Gaussians
+from splat_thermal.fields.interface import Samples
+from splat_thermal.geometry.lens import Lens
+from splat_thermal.geometry.poses import Poses, rigid
+from splat_thermal.geometry.trajectory import Trajectory
+from splat_thermal.sensor.model import Sensor
+from splat_thermal.sensor.motion import Motion
+from splat_thermal.sensor.response import Units
+from splat_thermal.settings import SensorSettings
+
+
+@dataclass(frozen=True)
+class Footage:
+    """What is kept of the recording."""
+
+    title: str
+    simulated: bool
+    stamps_ns: list[int]
+    names: list[str]  # Of the restored frames' files, without a suffix.
+    bits: int
+    display: tuple[float, float]  # The counts that pictures show as black and white.
+
+
+@dataclass(frozen=True)
+class Model:
+    gaussians: Gaussians
+    sensor: Sensor
+    units: Units
+    footage: Footage
+
+    @torch.no_grad()
+    def restore(self, frame: int, lens: Lens) -> np.ndarray:
+        """The sharp, global-shutter view at a frame's timestamp, in the recording's counts and bit depth."""
+        poses = self.sensor.pose(frame).expand(lens.height, 1, 3, 4)
+        rays = lens.rays.permute(2, 0, 1).to(self.sensor.rays)
+        weights = poses.new_ones(lens.height, 1)
+        values = self.gaussians.gather([Samples(rays, poses, weights, weights, lens.focal, exact=True)])[0]
+        counts = self.units.to_counts(self.sensor.response.at_level(values, frame))
+        return counts.round().clamp(0, 2**self.footage.bits - 1).cpu().numpy().astype(f"uint{self.footage.bits}")
+
+    @torch.no_grad()
+    def poses(self) -> Poses:
+        """The thermal camera at each frame, in the user's world frame."""
+        poses = torch.stack([self.sensor.pose(frame) for frame in range(len(self.footage.stamps_ns))]).numpy()
+        origin = self.sensor.motion.trajectory.origin.numpy()
+        return Poses(np.array(self.footage.stamps_ns), rigid(poses[..., :3], poses[..., 3] + origin))
+
+    def state(self) -> dict[str, Any]:
+        """Tensors and plain values only, so that it loads without running code."""
+        sensor, motion = self.sensor, self.sensor.motion
+        return {
+            "gaussians": {**self.gaussians.state_dict(), "near": self.gaussians.near},
+            "sensor": dict(sensor.state_dict()),
+            "given": asdict(sensor.settings),
+            "renders": sensor.renders,
+            "lens": asdict(sensor.lens),
+            "trajectory": asdict(motion.trajectory),
+            "depth": motion.depth,
+            "units": asdict(self.units),
+            "footage": asdict(self.footage),
+        }
+
+    @staticmethod
+    def from_state(state: dict[str, Any], device: torch.device) -> "Model":
+        footage, trajectory = Footage(**state["footage"]), Trajectory(**state["trajectory"])
+        motion = Motion(trajectory, np.array(footage.stamps_ns), state["depth"])
+        sensor = Sensor(Lens(**state["lens"]), motion, SensorSettings(**state["given"]), state["renders"], device)
+        sensor.load_state_dict(state["sensor"])
+        return Model(Gaussians(**state["gaussians"]).to(device), sensor, Units(**state["units"]), footage)

@@ -1,0 +1,1 @@
+"""Rotations, poses, trajectories and lenses. Cameras look along +z, with x to the right and y down."""

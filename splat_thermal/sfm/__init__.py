@@ -1,0 +1,1 @@
+"""Points from pycolmap, and the seeds that a fit starts from."""

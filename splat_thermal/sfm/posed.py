@@ -1,0 +1,70 @@
+"""A camera's frames with the pose of each row: enough to go between pixels and points before anything is fitted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.ndimage import map_coordinates
+
+from splat_thermal.capture.recording import Stream
+from splat_thermal.geometry.poses import inverse, square, transform
+from splat_thermal.geometry.trajectory import Trajectory
+
+FEWEST_KEYFRAMES, MOST_KEYFRAMES = 24, 160
+TURN_PER_KEYFRAME = np.radians(10)
+
+
+@dataclass(frozen=True)
+class Posed:
+    stream: Stream
+    trajectory: Trajectory  # The thermal camera's.
+    shift: float = 0.0  # From a timestamp to the moment that the first row shows, on average: the lag is in here.
+    readout: float = 0.0
+
+    def poses(self, frames: np.ndarray | int, rows: np.ndarray | float | None = None) -> np.ndarray:
+        """World from camera `[..., 4, 4]` for those rows of those frames; by default for the middle row."""
+        share = 0.5 if rows is None else rows / self.stream.lens.height
+        times = self.trajectory.seconds(self.stream.stamps_ns[frames]) + self.shift + self.readout * share
+        world_from_thermal = self.trajectory.at(torch.as_tensor(times, dtype=torch.float64)).numpy()
+        return square(world_from_thermal) @ self.stream.thermal_from_camera
+
+    def locate(self, frame: int, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Which of `points [N, 3]` lie in a frame's view `[M]`, their pixels `[M, 2]` and their depths `[M]`."""
+        lens = self.stream.lens
+        camera_from_world = inverse(self.poses(frame, np.arange(lens.height)))
+        middle = camera_from_world[lens.height // 2]
+        local = points @ middle[:3, :3].T + middle[:3, 3]
+        reach = 1.1 * lens.rays[:: lens.height - 1].abs().amax((0, 1)).numpy()  # Far outside, a lens model folds back.
+        which = np.flatnonzero((np.abs(local[:, :2]) < reach * local[:, 2:]).all(1))
+        pixels = lens.project(torch.from_numpy(local[which, :2] / local[which, 2:])).numpy()
+        local = transform(camera_from_world[pixels[:, 1].clip(0, lens.height - 1).astype(int)], points[which])
+        pixels = lens.project(torch.from_numpy(local[:, :2] / local[:, 2:])).numpy()
+        inside = ((pixels >= 0) & (pixels <= [lens.width - 1, lens.height - 1])).all(1) & (local[:, 2] > 0)
+        return which[inside], pixels[inside], local[inside, 2]
+
+    def lift(self, frame: int, pixels: np.ndarray, depths: np.ndarray) -> np.ndarray:
+        """The points `[N, 3]` at those depths behind a frame's `pixels [N, 2]`."""
+        rays = np.hstack([self.stream.lens.unproject(pixels), np.ones((len(pixels), 1))])
+        return transform(self.poses(frame, pixels[:, 1]), rays * depths[:, None])
+
+    def sample(self, frame: int, pixels: np.ndarray) -> np.ndarray:
+        return map_coordinates(self.stream.frames[frame], pixels.T[::-1], np.float32, order=1, mode="nearest")
+
+    def turn_rates(self) -> np.ndarray:
+        """Radians a second at each frame, which is what blur mostly follows."""
+        times = self.trajectory.seconds(self.stream.stamps_ns) + self.shift + self.readout / 2
+        before, after = self.trajectory.at(torch.from_numpy(times + np.array([[-0.005], [0.005]])))[..., :3].numpy()
+        return np.linalg.norm(after - before, axis=(1, 2)) / (np.sqrt(2) * 0.01)
+
+    def keyframes(self, costs: np.ndarray | None = None) -> np.ndarray:
+        """A bounded number of frames, spread over the motion: from each stretch, the least costly or blurred one."""
+        count = len(self.stream)
+        moves = np.diff(self.poses(np.arange(count)), axis=0)
+        turns, shifts = np.linalg.norm(moves[:, :3, :3], axis=(1, 2)) / np.sqrt(2), np.linalg.norm(moves[:, :3, 3], axis=1)
+        wanted = int(np.clip(max(turns.sum() / TURN_PER_KEYFRAME, count / 10), FEWEST_KEYFRAMES, MOST_KEYFRAMES))
+        if count <= wanted:
+            return np.arange(count)
+        progress = np.append(0, np.cumsum(turns / (turns.sum() + 1e-9) + shifts / (shifts.sum() + 1e-9) + 1 / count))
+        stretch = (progress / progress[-1] * wanted).astype(int).clip(max=wanted - 1)
+        order = np.lexsort([self.turn_rates() if costs is None else costs, stretch])
+        return order[np.unique(stretch[order], return_index=True)[1]]

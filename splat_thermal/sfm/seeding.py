@@ -1,0 +1,37 @@
+"""From a capture to its seeds, by the best means that it offers."""
+
+from pathlib import Path
+
+import numpy as np
+
+from splat_thermal.capture.recording import Capture, Stream
+from splat_thermal.geometry.trajectory import Trajectory
+from splat_thermal.sfm.posed import Posed
+from splat_thermal.sfm.seeds import FEWEST_POINTS, Seeds, valued_points
+from splat_thermal.sfm.triangulation import stereo_shots, triangulate_shots
+
+
+def _covered(stream: Stream, trajectory: Trajectory) -> Stream:
+    return stream.only(trajectory.covers(trajectory.seconds(stream.stamps_ns)))
+
+
+def sparse_seeds(capture: Capture, thermal: Posed, colmap: Path | None = None) -> Seeds:
+    """The triangulated points, or those of the user's own model, with their values."""
+    trajectory, origin = thermal.trajectory, thermal.trajectory.origin.numpy()
+    if colmap:
+        from splat_thermal.sfm.colmap import read_points
+
+        points = read_points(colmap) - origin
+    else:
+        first, last = thermal.stream.stamps_ns[[0, -1]]
+        during = (mono.only((mono.stamps_ns >= first) & (mono.stamps_ns <= last)) for mono in capture.mono)
+        cameras = [Posed(mono, trajectory) for mono in (_covered(mono, trajectory) for mono in during) if len(mono) > 1]
+        points = triangulate_shots(stereo_shots(cameras)) if cameras else np.empty((0, 3))
+        if len(points) < FEWEST_POINTS:  # No monochrome cameras, or a night too dark for them.
+            points = triangulate_shots(stereo_shots([thermal]))
+    slow = None
+    if capture.slow:
+        path = Trajectory.through(capture.slow.poses, origin)
+        stream = _covered(capture.slow.thermal, path)
+        slow = Posed(stream, path, thermal.shift, thermal.readout) if len(stream) else None
+    return valued_points(points, thermal, slow)

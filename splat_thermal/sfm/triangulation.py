@@ -1,0 +1,79 @@
+"""Scene points from keyframes whose poses are known."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from splat_thermal.geometry.poses import inverse, transform
+from splat_thermal.sfm.features import extract, match
+from splat_thermal.sfm.posed import Posed
+from splat_thermal.storage import cached, digest
+
+SAME_TRIGGER_NS = 2_000_000
+NEIGHBOURS = 6
+TOLERANCE = 2.5  # Pixels.
+RECIPE = 1  # Raise it when a change here makes cached points wrong.
+
+Shot = tuple[Posed, int]
+
+
+def stereo_shots(cameras: Sequence[Posed]) -> list[Shot]:
+    """Keyframes of the first camera, at triggers that the second has too wherever there is one, and their partners."""
+    first, *others = cameras
+    if not others:
+        return [(first, frame) for frame in first.keyframes()]
+    ours, theirs = first.stream.stamps_ns, others[0].stream.stamps_ns
+    partner = np.searchsorted(theirs, ours - SAME_TRIGGER_NS).clip(max=len(theirs) - 1)
+    alone = np.abs(theirs[partner] - ours) > SAME_TRIGGER_NS
+    frames = first.keyframes(costs=alone)
+    return [(first, frame) for frame in frames] + [(others[0], partner[frame]) for frame in frames if not alone[frame]]
+
+
+def triangulate_shots(shots: Sequence[Shot]) -> np.ndarray:
+    """Points `[N, 3]` about the trajectory's origin. They are cached, by everything that they depend on."""
+    edges = np.array([posed.poses(frame, np.array([0, posed.stream.lens.height])) for posed, frame in shots])
+    sources = [(posed.stream.frames.identity, int(frame), posed.stream.lens) for posed, frame in shots]
+
+    def build(folder: Path) -> None:
+        np.save(folder / "points.npy", _triangulate(shots))
+
+    return np.load(cached("points", digest(RECIPE, sources, edges.tobytes()), build) / "points.npy")
+
+
+def _triangulate(shots: Sequence[Shot]) -> np.ndarray:
+    from splat_thermal.sfm.colmap import triangulate
+
+    poses = np.array([posed.poses(frame) for posed, frame in shots])
+    focal = shots[0][0].stream.lens.focal
+    features, rays = [], []
+    for (posed, frame), pose in zip(tqdm(shots, "Finding features", leave=False, disable=None), poses, strict=True):
+        features.append(found := extract(posed.stream.frames[frame]))
+        # Each row is turned to the middle row's pose. Its shift, small beside the keyframes' spacing, is left.
+        far = transform(inverse(pose), posed.lift(frame, found.pixels, np.full(len(found.pixels), 1e9)))
+        rays.append(far[:, :2] / far[:, 2:])
+    matches = {}
+    for a, b in tqdm(_overlapping(poses), "Matching", leave=False, disable=None):
+        pairs = match(features[a], features[b])
+        errors = epipolar_errors(rays[a][pairs[:, 0]], rays[b][pairs[:, 1]], inverse(poses[b]) @ poses[a])
+        matches[a, b] = pairs[np.abs(errors) * focal < TOLERANCE]
+    return triangulate(rays, poses, matches, focal, TOLERANCE)
+
+
+def _overlapping(poses: np.ndarray) -> list[tuple[int, int]]:
+    """Pairs of views that look the same way from about the same place."""
+    axes, centres = poses[:, :3, 2], poses[:, :3, 3]
+    apart = np.linalg.norm(centres[:, None] - centres, axis=-1)
+    unlike = np.arccos((axes @ axes.T).clip(-1, 1)) + 0.3 * apart / (np.median(apart) + 1e-12)
+    nearest = unlike.argsort(1, kind="stable")[:, : NEIGHBOURS + 1].tolist()
+    return sorted({(min(a, b), max(a, b)) for a, row in enumerate(nearest) for b in [*row, max(a - 1, 0)] if a != b})
+
+
+def epipolar_errors(rays_a: np.ndarray, rays_b: np.ndarray, b_from_a: np.ndarray) -> np.ndarray:
+    """Sampson's signed distance `[N]` for rays `[N, 2]`, under one relative pose or one each."""
+    a, b = (np.hstack([rays, np.ones((len(rays), 1))]) for rays in (rays_a, rays_b))
+    rotation, shift = b_from_a[..., :3, :3], b_from_a[..., :3, 3]
+    line_b = np.cross(shift, np.einsum("...ij,...j->...i", rotation, a))
+    line_a = np.einsum("...ji,...j->...i", rotation, np.cross(b, shift))
+    return (line_b * b).sum(1) / np.sqrt(np.square(np.hstack([line_a[:, :2], line_b[:, :2]])).sum(1) + 1e-30)
