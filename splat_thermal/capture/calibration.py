@@ -41,7 +41,9 @@ class Camchain:
         if a is b:
             return np.eye(4)
         if a.camera_from_rig is None or b.camera_from_rig is None:
-            raise InputError(f"{self.path} does not say how {a.name} is mounted against {b.name}: T_cn_cnm1 is missing.")
+            raise InputError(
+                f"{self.path} does not say how {a.name} is mounted against {b.name}: T_cn_cnm1 is missing."
+            )
         return a.camera_from_rig @ inverse(b.camera_from_rig)
 
 

@@ -47,7 +47,9 @@ def _span(stamps_ns: np.ndarray) -> str:
 
 def _window(stream: Stream, data: DataSettings) -> Stream:
     seconds = stream.stamps_ns / 1e9
-    keep = (seconds >= (-np.inf if data.start is None else data.start)) & (seconds <= (np.inf if data.end is None else data.end))
+    keep = (seconds >= (-np.inf if data.start is None else data.start)) & (
+        seconds <= (np.inf if data.end is None else data.end)
+    )
     if keep.sum() < FEWEST_FRAMES:
         window = "" if keep.all() else " between data.start and data.end"
         raise InputError(

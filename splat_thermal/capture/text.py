@@ -50,7 +50,9 @@ def nanoseconds(times: list[Decimal], path: Path) -> np.ndarray:
 def rising(stamps_ns: np.ndarray, path: Path) -> np.ndarray:
     if len(wrong := np.flatnonzero(np.diff(stamps_ns) <= 0)):
         earlier, later = stamps_ns[wrong[0] : wrong[0] + 2] * 1e-9
-        raise InputError(f"The times in {path} must rise, but entry {wrong[0] + 2} is {later:.6f} s after {earlier:.6f} s.")
+        raise InputError(
+            f"The times in {path} must rise, but entry {wrong[0] + 2} is {later:.6f} s after {earlier:.6f} s."
+        )
     return stamps_ns
 
 

@@ -9,8 +9,12 @@ import numpy as np
 from splat_thermal.fields.interface import Samples
 from splat_thermal.geometry.poses import inverse
 
-ZOOM = float(os.environ.get("ZOOM", 2**0.5))  # Bilinear look-up at this pitch blurs as much as a square pixel of the sensor does.
-PARALLAX_PER_KEY = float(os.environ.get("PPK", 8.0))  # Pixels by which near things may slide over far ones among one key's samples.
+ZOOM = float(
+    os.environ.get("ZOOM", 2**0.5)
+)  # Bilinear look-up at this pitch blurs as much as a square pixel of the sensor does.
+PARALLAX_PER_KEY = float(
+    os.environ.get("PPK", 8.0)
+)  # Pixels by which near things may slide over far ones among one key's samples.
 TURN_PER_KEY = 0.2  # Radians.
 MOST_KEYS = 6
 MARGIN = 2.0  # Pixels.

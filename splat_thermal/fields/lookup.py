@@ -15,7 +15,9 @@ from torch import Tensor
 from torch.nn.functional import grid_sample
 
 
-def look_up(values: Tensor, inverse_depths: Tensor, rays: Tensor, motions: Tensor, chosen: Tensor, weights: Tensor) -> Tensor:
+def look_up(
+    values: Tensor, inverse_depths: Tensor, rays: Tensor, motions: Tensor, chosen: Tensor, weights: Tensor
+) -> Tensor:
     if values.is_cuda:
         return look_up_twin(values, inverse_depths, rays, motions, chosen, weights)
     from splat_thermal.fields.lookup_cpu import LookUp

@@ -73,7 +73,9 @@ def _bilinear(values: Array, base: int, offsets: Lanes, fx: Lanes, fy: Lanes) ->
 
 
 @serial
-def _forward_row(values: Array, depths: Array, rays: Array, motions: Array, chosen: Array, weights: Array, row: int, out: Array) -> None:
+def _forward_row(
+    values: Array, depths: Array, rays: Array, motions: Array, chosen: Array, weights: Array, row: int, out: Array
+) -> None:
     for moment in range(chosen.shape[1]):
         m, base, weight = _matrix(motions[row, moment]), chosen[row, moment] * values[0].size, weights[row, moment]
         for column in range(0, out.shape[1], WIDTH):
@@ -83,7 +85,9 @@ def _forward_row(values: Array, depths: Array, rays: Array, motions: Array, chos
 
 
 @threaded
-def _forward(values: Array, depths: Array, rays: Array, motions: Array, chosen: Array, weights: Array, out: Array) -> None:
+def _forward(
+    values: Array, depths: Array, rays: Array, motions: Array, chosen: Array, weights: Array, out: Array
+) -> None:
     for row in prange(len(out)):
         _forward_row(values, depths, rays, motions, chosen, weights, np.int64(row), out)
 

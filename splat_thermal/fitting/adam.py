@@ -31,7 +31,13 @@ class Adam:
         if table.grad is None:
             return
         values, gradient = table.detach().view(len(table), -1), table.grad.reshape(len(table), -1)
-        tensors = values, gradient.contiguous(), self.state, values.new_tensor(rates), values[0] if scales is None else scales
+        tensors = (
+            values,
+            gradient.contiguous(),
+            self.state,
+            values.new_tensor(rates),
+            values[0] if scales is None else scales,
+        )
         if table.is_cuda:
             step_twin(*tensors, scaled_rows, *self.betas)
         else:
@@ -40,13 +46,23 @@ class Adam:
 
 
 def step_twin(
-    table: Tensor, gradient: Tensor, state: Tensor, rates: Tensor, scales: Tensor, scaled: int, beta1: float, beta2: float
+    table: Tensor,
+    gradient: Tensor,
+    state: Tensor,
+    rates: Tensor,
+    scales: Tensor,
+    scaled: int,
+    beta1: float,
+    beta2: float,
 ) -> None:
     first, second, warmth = state.split([len(table), len(table), 2])
     size = gradient.square().sum(0)
     live = ((size > 0) & (size < torch.inf)).to(table)
     gradient = gradient.nan_to_num(0, 0, 0) * live
-    for moment, warm, target, beta in ((first, warmth[0], gradient, beta1), (second, warmth[1], gradient.square(), beta2)):
+    for moment, warm, target, beta in (
+        (first, warmth[0], gradient, beta1),
+        (second, warmth[1], gradient.square(), beta2),
+    ):
         moment.lerp_(target, live * (1 - beta))
         warm.lerp_(live, live * (1 - beta))
     warm1, warm2 = warmth.clamp(min=1e-6)
@@ -77,7 +93,10 @@ def step_cpu(
             if not any_of(live):
                 continue
             mix1, mix2 = where(live, 1 - beta1, 0.0), where(live, 1 - beta2, 0.0)
-            warm1, warm2 = load_some(state, 2 * rows * count + at, rest), load_some(state, (2 * rows + 1) * count + at, rest)
+            warm1, warm2 = (
+                load_some(state, 2 * rows * count + at, rest),
+                load_some(state, (2 * rows + 1) * count + at, rest),
+            )
             warm1, warm2 = warm1 + mix1 * (1.0 - warm1), warm2 + mix2 * (1.0 - warm2)
             store_some(state, 2 * rows * count + at, rest, warm1)
             store_some(state, (2 * rows + 1) * count + at, rest, warm2)

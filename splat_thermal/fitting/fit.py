@@ -56,9 +56,15 @@ class Fit:
         d = lambda end: end**progress
         tail = min(1, (1 - progress) / E("TAIL", 0.4) + 0.03)
         rates = {
-            "table": [E("LM", 0.3) * d(E("DM", 0.1))] * 3 + [E("LQ", 0.01)] * 4 + [E("LS", 0.02)] * 3 + [E("LO", 0.05), E("LV", 0.005)],
+            "table": [E("LM", 0.3) * d(E("DM", 0.1))] * 3
+            + [E("LQ", 0.01)] * 4
+            + [E("LS", 0.02)] * 3
+            + [E("LO", 0.05), E("LV", 0.005)],
             "background": [0.001],
-            "response.pattern": [E("LP", 0.0003) * self.settings.sensor.offset, E("LG", 0.0001) * self.settings.sensor.gain],
+            "response.pattern": [
+                E("LP", 0.0003) * self.settings.sensor.offset,
+                E("LG", 0.0001) * self.settings.sensor.gain,
+            ],
             "response.levels": [E("LL", 0), 0],
             "retiming": [E("LT", 0), E("LR", 2e-5), 2e-5],
             "motion.velocities": [0.01] * 6,

@@ -91,7 +91,9 @@ def project(rays: Tensor, parameters: Tensor, model: str) -> Tensor:
     a, b, c, d = parameters[4:]
     square = rays.square().sum(-1, keepdim=True)
     if model == "radtan":
-        tangential = 2 * rays.prod(-1, keepdim=True) * torch.stack([c, d]) + (square + 2 * rays.square()) * torch.stack([d, c])
+        tangential = 2 * rays.prod(-1, keepdim=True) * torch.stack([c, d]) + (square + 2 * rays.square()) * torch.stack(
+            [d, c]
+        )
         bent = rays * (1 + square * (a + square * b)) + tangential
     else:
         radius = (square + 1e-18).sqrt()  # The offset keeps the axis itself finite.

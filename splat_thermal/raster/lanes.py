@@ -98,7 +98,9 @@ spread = _unary(lambda ir_, a: a)
 sqrt = _unary(lambda ir_, a: _call(ir_, "llvm.sqrt.v16f32", _FLOATS, a))
 floor = _unary(lambda ir_, a: _call(ir_, "llvm.floor.v16f32", _FLOATS, a))
 total = _unary(lambda ir_, a: _call(ir_, "llvm.vector.reduce.fadd.v16f32", _F32, _F32(0), a), types.float32)
-any_of = _unary(lambda ir_, a: ir_.icmp_unsigned("!=", ir_.bitcast(a, ir.IntType(WIDTH)), ir.IntType(WIDTH)(0)), types.b1)
+any_of = _unary(
+    lambda ir_, a: ir_.icmp_unsigned("!=", ir_.bitcast(a, ir.IntType(WIDTH)), ir.IntType(WIDTH)(0)), types.b1
+)
 _bits = _unary(lambda ir_, a: ir_.sitofp(ir_.bitcast(a, _INTS), _FLOATS))
 _from_bits = _unary(lambda ir_, a: ir_.bitcast(ir_.fptosi(a, _INTS), _FLOATS))
 
@@ -125,7 +127,9 @@ def _is_flat(array: Any) -> bool:
 @intrinsic
 def load(_: Any, array: Any, start: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(builder.bitcast(_address(context, builder, signature, values), _FLOATS.as_pointer()), align=4)
+        return builder.load(
+            builder.bitcast(_address(context, builder, signature, values), _FLOATS.as_pointer()), align=4
+        )
 
     return (_LANES(array, start), lower) if _is_flat(array) else None
 

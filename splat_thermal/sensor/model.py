@@ -33,7 +33,9 @@ class Request:
 class Sensor(nn.Module):
     """Times and poses stay on the CPU in float64, whatever the device of the frames: they are tiny, and steer loops."""
 
-    def __init__(self, lens: Lens, motion: Motion, settings: SensorSettings, renders: int, device: torch.device) -> None:
+    def __init__(
+        self, lens: Lens, motion: Motion, settings: SensorSettings, renders: int, device: torch.device
+    ) -> None:
         super().__init__()
         self.lens, self.motion, self.settings, self.renders = lens, motion, settings, renders
         self.delay, self.exposure = settings.delay, settings.exposure

@@ -18,7 +18,9 @@ Matches = Mapping[tuple[int, int], np.ndarray]
 
 def _camera(focal: float) -> pycolmap.Camera:
     side = 2 * round(focal)
-    return pycolmap.Camera(camera_id=1, model="SIMPLE_PINHOLE", width=side, height=side, params=[focal, side / 2, side / 2])
+    return pycolmap.Camera(
+        camera_id=1, model="SIMPLE_PINHOLE", width=side, height=side, params=[focal, side / 2, side / 2]
+    )
 
 
 @contextmanager
@@ -62,7 +64,11 @@ def _points(model: pycolmap.Reconstruction) -> np.ndarray:
 def read_points(folder: Path) -> np.ndarray:
     """The points `[N, 3]` of a user's own model, in text or binary files."""
     with reading(folder, "the COLMAP model"):
-        found = sorted(folder.glob("points3D.*")) or sorted(folder.glob("0/points3D.*")) or sorted(folder.glob("sparse/0/points3D.*"))
+        found = (
+            sorted(folder.glob("points3D.*"))
+            or sorted(folder.glob("0/points3D.*"))
+            or sorted(folder.glob("sparse/0/points3D.*"))
+        )
         if not found:
             raise InputError(f"data.colmap={folder} holds no points3D.bin or points3D.txt.")
         return _points(pycolmap.Reconstruction(found[0].parent))

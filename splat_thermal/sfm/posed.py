@@ -60,7 +60,10 @@ class Posed:
         """A bounded number of frames, spread over the motion: from each stretch, the least costly or blurred one."""
         count = len(self.stream)
         moves = np.diff(self.poses(np.arange(count)), axis=0)
-        turns, shifts = np.linalg.norm(moves[:, :3, :3], axis=(1, 2)) / np.sqrt(2), np.linalg.norm(moves[:, :3, 3], axis=1)
+        turns, shifts = (
+            np.linalg.norm(moves[:, :3, :3], axis=(1, 2)) / np.sqrt(2),
+            np.linalg.norm(moves[:, :3, 3], axis=1),
+        )
         wanted = int(np.clip(max(turns.sum() / TURN_PER_KEYFRAME, count / 10), FEWEST_KEYFRAMES, MOST_KEYFRAMES))
         if count <= wanted:
             return np.arange(count)

@@ -81,7 +81,9 @@ def fill(sparse: Seeds, thermal: Posed, most: int) -> Seeds:
 
 def _fill_frame(points: np.ndarray, seeds: Seeds, thermal: Posed, frame: int, stride: float) -> Seeds:
     lens = thermal.stream.lens
-    across, down = np.meshgrid(*(np.arange(min(stride, side) / 2, side, stride) - 0.5 for side in (lens.width, lens.height)))
+    across, down = np.meshgrid(
+        *(np.arange(min(stride, side) / 2, side, stride) - 0.5 for side in (lens.width, lens.height))
+    )
     grid = np.stack([across.ravel(), down.ravel()], 1)
     _, pixels, depths = _unhidden(thermal, frame, points)
     if not len(pixels):
@@ -92,7 +94,9 @@ def _fill_frame(points: np.ndarray, seeds: Seeds, thermal: Posed, frame: int, st
     distance, nearest = KDTree(pixels).query(grid, 3, distance_upper_bound=0.9 * stride)
     bare = ~(np.isfinite(distance) & (np.append(seed_depths, 0)[nearest] < 1.3 * depths[:, None])).any(1)
     grid, depths = grid[bare], depths[bare]
-    return Seeds(thermal.lift(frame, grid, depths), thermal.sample(frame, grid), depths / lens.focal, np.full(len(grid), stride))
+    return Seeds(
+        thermal.lift(frame, grid, depths), thermal.sample(frame, grid), depths / lens.focal, np.full(len(grid), stride)
+    )
 
 
 def _interpolate(pixels: np.ndarray, inverse_depths: np.ndarray, wanted: np.ndarray) -> np.ndarray:

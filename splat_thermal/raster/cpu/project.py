@@ -117,7 +117,11 @@ def _geometry(table: Array, first: int, camera: Array) -> tuple:
     w, xyz = _row(table, 3, first), (_row(table, 4, first), _row(table, 5, first), _row(table, 6, first))
     unit = 1.0 / sqrt(w * w + _dot(xyz, xyz))
     w, xyz = w * unit, _times(xyz, (unit, unit, unit))
-    scale = exp2(_row(table, 7, first) * LOG2_E), exp2(_row(table, 8, first) * LOG2_E), exp2(_row(table, 9, first) * LOG2_E)
+    scale = (
+        exp2(_row(table, 7, first) * LOG2_E),
+        exp2(_row(table, 8, first) * LOG2_E),
+        exp2(_row(table, 9, first) * LOG2_E),
+    )
     local_x, local_y = _rotate(0.0 - w, xyz, jacobian_x), _rotate(0.0 - w, xyz, jacobian_y)
     across, down = _times(local_x, scale), _times(local_y, scale)
     xx, xy, yy = _dot(across, across), _dot(across, down), _dot(down, down)
@@ -208,7 +212,10 @@ def _add_gradient(table: Array, first: int, camera: Array, block: Array, seen: L
     gxy = a * b * sxx + (a * c + b * b) * sxy + b * c * syy
     gyy = b * b * sxx + 2.0 * b * c * sxy + c * c * syy
     variance = _times(scale, scale)
-    d_local_x, d_local_y = _times(_mix(gxx, local_x, gxy, local_y), variance), _times(_mix(gxy, local_x, gyy, local_y), variance)
+    d_local_x, d_local_y = (
+        _times(_mix(gxx, local_x, gxy, local_y), variance),
+        _times(_mix(gxy, local_x, gyy, local_y), variance),
+    )
     d_log_scale = _mix(1.0, _times(d_local_x, local_x), 1.0, _times(d_local_y, local_y))
 
     # A small turn in the Gaussian's own frame, carried to the quaternion: the gradient is 2 q (0, torque) / |q|.
@@ -217,7 +224,9 @@ def _add_gradient(table: Array, first: int, camera: Array, block: Array, seen: L
 
     d_u -= where((slope_x - u) * (slope_x - u) > 1e-4, 0.0, _dot(_rotate(w, xyz, d_local_x), ahead) * inverse_depth)
     d_v -= where((slope_y - v) * (slope_y - v) > 1e-4, 0.0, _dot(_rotate(w, xyz, d_local_y), ahead) * inverse_depth)
-    d_depth = d_u * u + d_v * v + d_log_scale[0] + d_log_scale[1] + d_log_scale[2] + load(block, 7 * WIDTH) * inverse_depth
+    d_depth = (
+        d_u * u + d_v * v + d_log_scale[0] + d_log_scale[1] + d_log_scale[2] + load(block, 7 * WIDTH) * inverse_depth
+    )
     d_mean = _mix(inverse_depth, _mix(d_u * fx, right, d_v * fy, below), 0.0 - d_depth * inverse_depth, ahead)
 
     for axis in range(3):
