@@ -2,9 +2,28 @@
 
 import math
 from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import Any
 
 from splat_thermal.errors import InputError
 from splat_thermal.simulation.settings import SimulationSettings
+
+
+# The settings that name a file or a folder.
+PATHS = ("out", "run", *(f"data.{name}" for name in ("root", "frames", "timestamps", "calibration", "poses", "colmap")))
+
+
+def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings by their dotted names."""
+    flat: dict[str, Any] = {}
+    for name, value in tree.items():
+        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    return flat
+
+
+def _required(name: str, value: str | None, example: str) -> None:
+    if not value:
+        raise InputError(f"Give {name}={example}.")
 
 
 def _within(name: str, value: float | None, low: float, high: float = math.inf, unit: str = "") -> None:
@@ -87,7 +106,7 @@ class MethodSettings:
     name: str = "thermal"
     renders: int = 0  # Full renders for each frame, blended by row. With 0, key views are sampled.
     velocities: bool = False  # Whether each frame's velocity is fitted.
-    ignores: list[str] = field(default_factory=list)
+    lacks: list[str] = field(default_factory=list)  # The settings that it has no use for, which must stay off.
 
 
 @dataclass
@@ -122,3 +141,52 @@ class RunSettings:
             group.check()
         _within("method.renders", self.method.renders, 0, 256)
         _within("seed", self.seed, 0, 2**32)
+        for name in self.method.lacks:
+            if attrgetter(name)(self) != 0:
+                raise InputError(f"method={self.method.name} has no use for {name}, and would ignore it. Leave it out.")
+        if not self.simulates and self.simulation != SimulationSettings():
+            raise InputError("The simulation settings are for a built-in scene, and would be ignored with a recording.")
+
+    @property
+    def simulates(self) -> bool:
+        return self.data.scene is not None and self.data.root is None
+
+
+@dataclass
+class RestoreSettings:
+    run: str | None = None
+    out: str | None = None
+    lens: str = "original"
+    device: str = "auto"
+    overwrite: bool = False
+
+    def check(self) -> None:
+        _required("run", self.run, "FOLDER, the folder that train wrote")
+        _required("out", self.out, "FOLDER for the restored frames")
+        if self.lens not in ("original", "undistorted"):
+            raise InputError(f"lens must be original or undistorted, not {self.lens!r}.")
+
+
+@dataclass
+class ExportSettings:
+    run: str | None = None
+    out: str | None = None
+    overwrite: bool = False
+
+    def check(self) -> None:
+        _required("run", self.run, "FOLDER, the folder that train wrote")
+        if not (self.out or "").lower().endswith(".ply"):
+            raise InputError("Give out=FILE.ply.")
+
+
+@dataclass
+class SimulateSettings:
+    scene: str | None = None
+    simulation: SimulationSettings = field(default_factory=SimulationSettings)
+    out: str | None = None
+    overwrite: bool = False
+
+    def check(self) -> None:
+        _required("+scene", self.scene, "indoor_fast or another of the built-in scenes")
+        _required("out", self.out, "FOLDER for the dataset")
+        self.simulation.check()

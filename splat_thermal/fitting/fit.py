@@ -1,6 +1,7 @@
 """One step of a fit, and all the state that the next step depends on."""
 
 import os
+import time
 from functools import lru_cache
 from typing import Any
 
@@ -9,73 +10,94 @@ import torch
 from torch import Tensor
 
 from splat_thermal.capture.frames import Frames
+from splat_thermal.fitting import schedule
 from splat_thermal.fitting.adam import Adam
 from splat_thermal.fitting.densify import densify
 from splat_thermal.fitting.model import Model
-from splat_thermal.fitting.schedule import held_out
 from splat_thermal.sensor.model import Request
 from splat_thermal.settings import RunSettings
 
 E = lambda k, d: float(os.environ.get(k, d))
 FRAME_CACHE_BYTES = 256 * 2**20
+KNEE = E("KNEE", 0.02)  # In the fit's units. The loss is quadratic below it and linear above.
+COUNTERS = ("steps", "seconds", "rounds", "seeds", "planned")
 
 
 class Fit:
     def __init__(self, model: Model, frames: Frames, settings: RunSettings) -> None:
-        self.model, self.settings = model, settings
-        self.held_out = held_out(len(frames), settings.data.holdout)
+        self.model, self.settings, sensor = model, settings, model.sensor
+        self.held_out = schedule.held_out(len(frames), settings.data.holdout)
         self.fitted = np.flatnonzero(~self.held_out)
-        self.steps, self.rounds, self.seeds = 0, 0, len(model.gaussians)
-        sensor = model.sensor
+        self.steps, self.seconds, self.rounds, self.seeds = 0, 0.0, 0, len(model.gaussians)
+        self.planned = settings.train.steps
+        if self.planned is None:
+            self.planned = schedule.default_steps(len(self.fitted), model.views)
+        self.errors: list[float] = []  # Each step's mean absolute error, in counts.
+        self.usable = sensor.lens.usable.to(sensor.rays)
 
-        @lru_cache(FRAME_CACHE_BYTES // (4 * frames.size[0] * frames.size[1]))
+        @lru_cache(FRAME_CACHE_BYTES // (4 * self.usable.numel()))
         def target(frame: int) -> Tensor:
             return model.units.from_counts(torch.from_numpy(frames[frame].astype(np.float32)).to(sensor.rays))
 
         self.target = target
-        sensor.retiming.requires_grad_(bool(E("RETIME", 0)))
-        sensor.motion.velocities.requires_grad_(settings.method.velocities)
         self.adams = {name: Adam(table, (E("B1", 0.9), E("B2", 0.99))) for name, table in self.tables.items()}
+        for name, rates in self._rates().items():
+            self.tables[name].requires_grad_(any(rates))
 
     @property
     def tables(self) -> dict[str, Tensor]:
         return {**dict(self.model.gaussians.named_parameters()), **dict(self.model.sensor.named_parameters())}
 
-    def step(self, progress: float) -> float:
-        model, sensor = self.model, self.model.sensor
-        epoch, place = divmod(self.steps, len(self.fitted))
-        frame = int(np.random.default_rng([self.settings.seed, epoch]).permutation(self.fitted)[place])
+    @property
+    def progress(self) -> float:
+        if self.settings.train.seconds:
+            return min(self.seconds / self.settings.train.seconds, 1)
+        return self.steps / self.planned if self.planned else 1
+
+    def _rates(self) -> dict[str, list[float]]:
+        """For each row of each table. A Gaussian's position is in pixels, and times are in seconds."""
+        sensor, refine = self.settings.sensor, self.settings.refine
+        position = E("LM", 0.3) * E("DM", 0.1) ** self.progress
+        return {
+            "table": [position] * 3 + [E("LQ", 0.01)] * 4 + [E("LS", 0.02)] * 3 + [E("LO", 0.05), E("LV", 0.005)],
+            "background": [0.001],
+            "response.pattern": [E("LP", 3e-4) * sensor.offset, E("LG", 1e-4) * sensor.gain],
+            "response.levels": [E("LL", 0), 0],
+            "retiming": [0, 2e-5 * (refine.readout and sensor.readout > 0), 2e-5 * refine.time_offset],
+            "motion.velocities": [E("LVEL", 0.01) * self.settings.method.velocities] * 6,
+        }
+
+    def step(self) -> None:
+        began, model, sensor = time.perf_counter(), self.model, self.model.sensor
+        frame = schedule.frame_at(self.steps, self.fitted, self.settings.seed)
         carries = sensor.can_carry(frame) and not self.held_out[frame - 1]
         (predicted,) = sensor(model.gaussians, [Request(frame, self.target(frame - 1) if carries else None)])
-        error = predicted - self.target(frame)
-        knee = E("KNEE", 0.02)
-        loss = (error.square() + knee**2).sqrt().sum()
-        if E("GRAD", 0):
-            loss = loss + E("GRAD", 0) * sum((error.diff(dim=d).square() + knee**2).sqrt().sum() for d in (0, 1))
-        loss.backward()
-        d = lambda end: end**progress
-        tail = min(1, (1 - progress) / E("TAIL", 0.4) + 0.03)
-        rates = {
-            "table": [E("LM", 0.3) * d(E("DM", 0.1))] * 3
-            + [E("LQ", 0.01)] * 4
-            + [E("LS", 0.02)] * 3
-            + [E("LO", 0.05), E("LV", 0.005)],
-            "background": [0.001],
-            "response.pattern": [
-                E("LP", 0.0003) * self.settings.sensor.offset,
-                E("LG", 0.0001) * self.settings.sensor.gain,
-            ],
-            "response.levels": [E("LL", 0), 0],
-            "retiming": [E("LT", 0), E("LR", 2e-5), 2e-5],
-            "motion.velocities": [0.01] * 6,
-        }
-        for name, table in self.tables.items():
-            extra = (model.gaussians.footprints, 3) if name == "table" else ()
-            self.adams[name].step(table, [r * tail for r in rates[name]], *extra)
+        error = (predicted.detach() - self.target(frame)).mul_(self.usable)
+        predicted.backward(error * error.square().add_(KNEE**2).rsqrt_())  # Charbonnier's loss.
+
+        tables, pace = self.tables, schedule.pace(self.progress)
+        for name, rates in self._rates().items():
+            scaled = (model.gaussians.footprints, 3) if name == "table" else (None, 0)
+            self.adams[name].step(tables[name], [rate * pace for rate in rates], *scaled)
         sensor.response.pin()
-        self.steps += 1
-        rounds = E("ROUNDS", 12)
-        if self.rounds < rounds and progress > 0.08 + E("UNTIL", 0.5) * self.rounds / rounds:
-            self.rounds += 1
-            densify(model.gaussians, self.adams["table"], int(self.seeds * E("GROW", 2.0) ** (self.rounds / rounds)))
-        return error.abs().mean().item()
+        if (due := schedule.rounds_due(self.progress)) > self.rounds:
+            most = self.settings.train.gaussians or self.seeds * schedule.GROWTH
+            self.rounds = due
+            densify(
+                model.gaussians, self.adams["table"], round(self.seeds * (most / self.seeds) ** (due / schedule.ROUNDS))
+            )
+        self.errors.append(error.abs().mean().item() * model.units.spread)
+        # The first step compiles and loads kernels, which is no part of the fit's budget.
+        self.steps, self.seconds = self.steps + 1, self.seconds + (time.perf_counter() - began if self.steps else 0)
+
+    def state(self) -> dict[str, Any]:
+        adams = {name: adam.state for name, adam in self.adams.items()}
+        counters = {name: getattr(self, name) for name in COUNTERS}
+        return counters | {"errors": torch.tensor(self.errors), "adams": adams}
+
+    def load(self, state: dict[str, Any]) -> None:
+        for name in COUNTERS:
+            setattr(self, name, state[name])
+        self.errors = state["errors"].tolist()
+        for name, moments in state["adams"].items():
+            self.adams[name].state = moments.to(self.adams[name].state)

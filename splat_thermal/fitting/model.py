@@ -1,6 +1,6 @@
 """What a fit produces: a scene, the sensor that saw it, and what is needed to give frames back in the user's terms."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,10 @@ class Footage:
     bits: int
     display: tuple[float, float]  # The counts that pictures show as black and white.
 
+    @property
+    def label(self) -> str:
+        return f"{self.title} (simulated)" if self.simulated else self.title
+
 
 @dataclass(frozen=True)
 class Model:
@@ -36,6 +40,7 @@ class Model:
     sensor: Sensor
     units: Units
     footage: Footage
+    views: float  # How many frames it would take to see the whole scene once.
 
     @torch.no_grad()
     def restore(self, frame: int, lens: Lens) -> np.ndarray:
@@ -67,6 +72,7 @@ class Model:
             "depth": motion.depth,
             "units": asdict(self.units),
             "footage": asdict(self.footage),
+            "views": self.views,
         }
 
     @staticmethod
@@ -75,4 +81,6 @@ class Model:
         motion = Motion(trajectory, np.array(footage.stamps_ns), state["depth"])
         sensor = Sensor(Lens(**state["lens"]), motion, SensorSettings(**state["given"]), state["renders"], device)
         sensor.load_state_dict(state["sensor"])
-        return Model(Gaussians(**state["gaussians"]).to(device), sensor, Units(**state["units"]), footage)
+        return Model(
+            Gaussians(**state["gaussians"]).to(device), sensor, Units(**state["units"]), footage, state["views"]
+        )

@@ -37,13 +37,15 @@ def start_model(capture: Capture, settings: RunSettings, device: torch.device) -
     sparse = sparse_seeds(capture, thermal, Path(settings.data.colmap) if settings.data.colmap else None)
     depth = float(np.median(sparse.footprints)) * stream.lens.focal
     most = settings.train.gaussians // 2 if settings.train.gaussians else MOST_SEEDS
-    seeds = sparse + fill(sparse, thermal, most) + sky(sparse, thermal)
+    dense = fill(sparse, thermal, most)
+    views = float(np.square(dense.spacings).sum()) / (stream.lens.width * stream.lens.height)
+    seeds = sparse + dense + sky(sparse, thermal) if E("SKY", 1) else sparse + dense
 
     motion = Motion(trajectory, stream.stamps_ns, depth)
     sensor = Sensor(stream.lens, motion, given, settings.method.renders, device)
     bits = 8 * stream.frames[0].itemsize
     footage = Footage(capture.name, capture.simulated, stream.stamps_ns.tolist(), _names(stream), bits, (low, high))
-    return Model(_gaussians(seeds, units, NEAR * depth).to(device), sensor, units, footage)
+    return Model(_gaussians(seeds, units, NEAR * depth).to(device), sensor, units, footage, views)
 
 
 def _percentiles(stream: Stream) -> list[float]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -99,7 +100,7 @@ class Sensor(nn.Module):
         return since, -torch.cat([torch.ones_like(integral[:, :1]), later, torch.zeros_like(integral[:, :1])], 1).diff()
 
     @torch.no_grad()
-    def speed(self, frames: Tensor | int) -> Tensor:
+    def speed(self, frames: np.ndarray | int) -> Tensor:
         """About how fast the image moves at those frames, in pixels a second."""
         instant = torch.tensor([-0.002, 0.002], dtype=torch.float64) + self.timing[2]
         change = self.motion.trajectory.at(self.motion.times[frames][..., None] + instant).diff(dim=-3)[..., 0, :, :]

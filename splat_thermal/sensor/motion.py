@@ -20,7 +20,7 @@ class Motion(nn.Module):
     def forward(self, frame: int, since: Tensor, time_offset: Tensor) -> Tensor:
         """World from camera `[..., 3, 4]`, at the times `since [...]` the frame's timestamp."""
         poses = self.trajectory.at(since + (self.times[frame] + time_offset))
-        if not self.velocities.requires_grad:
+        if not (self.velocities.requires_grad or self.velocities.any()):
             return poses
         turn, shift = (since[..., None] * self.velocities[:, frame]).split(3, -1)
         rotation, position = poses.split(3, -1)

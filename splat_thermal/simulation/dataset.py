@@ -24,15 +24,19 @@ from splat_thermal.simulation.world import load_world
 MARKER = "simulated.yaml"
 
 
-def write_dataset(scene: str, settings: SimulationSettings, root: Path) -> None:
+def write_dataset(scene: str, settings: SimulationSettings, root: Path, overwrite: bool = False) -> None:
     """Write the calibration, the scene's sequence and its place's slow sequence under `root`.
 
-    Scenes with the same settings can share a root. One that holds any other dataset is refused.
+    Scenes with the same settings can share a root. Real data is never replaced, and simulated data only with
+    `overwrite`.
     """
     settings.check()
     named = load_scene(scene)
     schedules = [clip(named, settings.seconds)]
-    others = _scenes_present(root, settings) - {scene}
+    others = _scenes_present(root, settings, overwrite)
+    if scene in others and not overwrite:
+        raise InputError(f"{root} already holds {scene}. Add overwrite=true to write it again.")
+    others -= {scene}
     slow = load_scene(f"{named.place}_slow")
     if slow.name not in {scene, *others}:
         schedules.append(survey(slow))
@@ -57,8 +61,8 @@ def write_dataset(scene: str, settings: SimulationSettings, root: Path) -> None:
     _write_marker(root, {scene, *others}, settings)
 
 
-def _scenes_present(root: Path, settings: SimulationSettings) -> set[str]:
-    """The scenes that `root` already holds with these settings."""
+def _scenes_present(root: Path, settings: SimulationSettings, overwrite: bool) -> set[str]:
+    """The scenes that `root` holds with these settings. `overwrite` clears away those with other settings."""
     if root.exists() and not root.is_dir():
         raise InputError(f"Cannot write a dataset to {root}: it is a file.")
     marker = root / MARKER
@@ -70,11 +74,18 @@ def _scenes_present(root: Path, settings: SimulationSettings) -> set[str]:
     with reading(marker, "a simulated dataset's settings"):
         content = yaml.safe_load(marker.read_text())
         changed = [name for name, value in asdict(settings).items() if content["settings"][name] != value]
-        if changed:
+        if not changed:
+            return set(content["scenes"])
+        if not overwrite:
             raise InputError(
-                f"{root} was simulated with other settings ({', '.join(changed)}). Remove it or choose another folder."
+                f"{root} was simulated with other settings ({', '.join(changed)}). "
+                "Choose another folder, or add overwrite=true to replace all of it."
             )
-        return set(content["scenes"])
+        for scene in map(load_scene, content["scenes"]):
+            for name in (scene.folder, f"slow_{scene.place}"):
+                for path in (root / name).glob("*.h5"):
+                    path.unlink()
+        return set()
 
 
 def _write_marker(root: Path, scenes: set[str], settings: SimulationSettings) -> None:

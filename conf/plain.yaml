@@ -1,0 +1,4 @@
+defaults:
+  - schema
+  - _self_
+  - command

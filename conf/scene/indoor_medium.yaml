@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - override /sensor: adk
+
+data:
+  scene: indoor_medium

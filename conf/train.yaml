@@ -1,0 +1,6 @@
+defaults:
+  - schema
+  - sensor: null
+  - method: thermal
+  - _self_
+  - command

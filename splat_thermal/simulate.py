@@ -1,0 +1,14 @@
+"""Write a built-in simulated scene in the TRNeRF dataset's layout."""
+
+from splat_thermal.command_line import main
+from splat_thermal.settings import SimulateSettings
+
+
+def job(settings: SimulateSettings) -> None:
+    from splat_thermal.jobs.simulating import simulate  # Only now, so that a wrong setting is refused at once.
+
+    simulate(settings)
+
+
+if __name__ == "__main__":
+    main(SimulateSettings, job)

@@ -1,0 +1,14 @@
+"""Fit a scene to a recording, and write a run folder."""
+
+from splat_thermal.command_line import main
+from splat_thermal.settings import RunSettings
+
+
+def job(settings: RunSettings) -> None:
+    from splat_thermal.jobs.training import train  # Only now, so that a wrong setting is refused at once.
+
+    train(settings)
+
+
+if __name__ == "__main__":
+    main(RunSettings, job)
