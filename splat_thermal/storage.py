@@ -10,6 +10,8 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from splat_thermal.errors import InputError
+
 
 def shipped(name: str) -> Path:
     """A data folder that lies inside the package in a wheel, and beside it in a checkout."""
@@ -34,7 +36,10 @@ def digest(*parts: object) -> str:
 def cached(kind: str, key: str, build: Callable[[Path], object]) -> Path:
     """The cache's folder for `key`, filled by `build` on first use. Processes that ask together build it once."""
     root = Path(os.environ.get("SPLAT_THERMAL_CACHE") or user_cache_path("splat_thermal")) / kind
-    root.mkdir(parents=True, exist_ok=True)
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the cache {root} ({error.strerror}). Set SPLAT_THERMAL_CACHE.") from error
     folder, partial = root / key, root / f"{key}.partial"
     with FileLock(root / f"{key}.lock"):
         if not folder.exists():

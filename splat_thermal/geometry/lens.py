@@ -31,7 +31,7 @@ class Lens:
     @property
     def matrix(self) -> np.ndarray:
         fx, fy, cx, cy = self.intrinsics
-        return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
+        return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], np.float64)
 
     def project(self, rays: Tensor) -> Tensor:
         """Rays `[..., 2]` to pixels `[..., 2]`."""
@@ -41,10 +41,13 @@ class Lens:
         """Pixels `[..., 2]` to rays `[..., 2]`."""
         if not pixels.size:
             return pixels
-        points, coefficients = pixels.reshape(-1, 1, 2).astype(np.float64), np.array(self.coefficients)
+        points, coefficients = pixels.reshape(-1, 1, 2).astype(np.float64), np.array(self.coefficients, np.float64)
         stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-7)
-        undistort = cv2.undistortPoints if self.model == "radtan" else cv2.fisheye.undistortPoints
-        return undistort(points, self.matrix, coefficients, criteria=stop).reshape(pixels.shape)
+        radtan = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)  # In OpenCV 4 only the first takes criteria.
+        undistort = radtan if self.model == "radtan" else cv2.fisheye.undistortPoints
+        return undistort(points, self.matrix, coefficients, R=np.eye(3), P=np.eye(3), criteria=stop).reshape(
+            pixels.shape
+        )
 
     @cached_property
     def _grid(self) -> tuple[Tensor, Tensor]:
@@ -78,7 +81,7 @@ class Lens:
 
     def undistorted(self) -> "Lens":
         """The widest pinhole of this size with no empty pixels, as OpenCV finds it."""
-        size, coefficients = (self.width, self.height), np.array(self.coefficients)
+        size, coefficients = (self.width, self.height), np.array(self.coefficients, np.float64)
         if self.model == "equidistant":
             k = cv2.fisheye.estimateNewCameraMatrixForUndistortRectify(self.matrix, coefficients, size, np.eye(3))
         else:
