@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import yaml
 
+from splat_thermal.capture.text import read_text
 from splat_thermal.errors import InputError, reading
 from splat_thermal.geometry.lens import MODELS, Lens
 from splat_thermal.geometry.poses import inverse
@@ -50,7 +51,7 @@ class Camchain:
 def read_camchain(path: Path) -> Camchain:
     with reading(path, "the calibration"):
         # OpenCV opens its files with a directive that is not valid YAML.
-        document = yaml.safe_load(path.read_text(encoding="utf-8-sig").replace("%YAML:1.0", "#", 1))
+        document = yaml.safe_load(read_text(path).expandtabs(2).replace("%YAML:1.0", "#", 1))
         names = [key for key in document if re.fullmatch(r"cam\d+", str(key))] if isinstance(document, dict) else []
         if not names:
             raise InputError(f"{path} is not a Kalibr camchain: it has no cam0 entry.")
@@ -70,13 +71,21 @@ def read_camchain(path: Path) -> Camchain:
 
 def _rigid(rows: Any, where: str) -> np.ndarray:
     matrix = np.array(rows, np.float64)
-    if matrix.shape != (4, 4) or not np.isfinite(matrix).all() or abs(np.linalg.det(matrix[:3, :3]) - 1) > 0.01:
+    if not (
+        matrix.shape == (4, 4)
+        and np.allclose(inverse(matrix) @ matrix, np.eye(4), atol=0.01)
+        and np.allclose(matrix[3], [0, 0, 0, 1])  # A transposed matrix has its translation here.
+        and np.linalg.det(matrix) > 0
+    ):
         raise InputError(f"The mounting of {where} is not a 4x4 rigid transform.")
     return matrix
 
 
 def _lens(entry: dict[str, Any], where: str) -> Lens:
-    model, projection = entry["distortion_model"], entry.get("camera_model", "pinhole")
+    model, projection = (
+        str(entry["distortion_model"] or "?").lower(),
+        str(entry.get("camera_model") or "pinhole").lower(),
+    )
     model, coefficients = ("radtan", [0] * 4) if model == "none" else (model, entry["distortion_coeffs"])
     if projection != "pinhole" or model not in MODELS:
         raise InputError(f"{where} is {projection}-{model}. Calibrate it as pinhole-radtan or pinhole-equidistant.")

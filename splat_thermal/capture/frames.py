@@ -1,8 +1,10 @@
 """Frames read on demand, at their full bit depth, from HDF5, a folder of images or a video."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from pathlib import Path
 
 import av
@@ -88,13 +90,20 @@ def _grey(image: np.ndarray, path: Path) -> np.ndarray:
 
 
 def _folder(folder: Path) -> Frames:
-    listed = (file for file in folder.iterdir() if not file.name.startswith("."))
-    files = natsorted((file for file in listed if file.suffix.lower() in IMAGE_SUFFIXES), key=lambda file: file.name)
+    files = [file for file in folder.iterdir() if file.suffix.lower() in IMAGE_SUFFIXES and file.name[0] != "."]
+    if all(re.fullmatch(r"\d+\.\d+", file.stem) for file in files):  # Times in seconds: 1.25 comes before 1.5.
+        files.sort(key=lambda file: (Decimal(file.stem), file.name))
+    else:
+        files = natsorted(sorted(files), key=lambda file: file.name.lower())
     kinds: dict[str, Path] = {}
     for file in files:
         with reading(file, "a frame"), Image.open(file) as image:
             kinds.setdefault(f"{image.width}x{image.height} {16 if image.mode[0] == 'I' else 8}-bit", file)
-            image.verify()
+            if image.mode[0] != "I" and re.search(r";16[BLN]", str(image.tile)):  # Pillow would keep only 8 bits.
+                raise InputError(f"{file} has several 16-bit channels. Save the frames with one channel.")
+            # Only a PNG has checksums that show it to be whole without decoding it.
+            check = image.verify if image.format == "PNG" else image.load
+            check()
     if len(kinds) > 1:
         found = ", ".join(f"{file.name} is {kind}" for kind, file in kinds.items())
         raise InputError(f"The frames in {folder} differ: {found}.")
@@ -122,19 +131,19 @@ def _video(path: Path) -> Frames:
 def _decode(path: Path, target: Path) -> None:
     """Decode once, so that any frame can then be read without seeking in the video."""
     count = 0
-    with path.open("rb") as file, av.open(file) as container, (target / "frames.raw").open("wb") as raw:
+    with path.open("rb") as file, av.open(file, "r") as container, (target / "frames.raw").open("wb") as raw:
         if not container.streams.video:
             raise InputError(f"{path} is neither a video nor a folder of images.")
         stream = container.streams.video[0]
-        _check_size(stream.width, stream.height, path)
-        packets, size = 0, {"width": stream.width, "height": stream.height}
+        packets, width, height = 0, stream.codec_context.width, stream.codec_context.height
+        _check_size(width, height, path)
         for packet in container.demux(stream):
             packets += packet.size > 0
             for frame in packet.decode():
                 # Through RGB, 8-bit video gets the very levels that OpenCV gives, and a palette shows.
-                image = _grey(frame.to_ndarray(format="rgb24", **size), path)
+                image = _grey(frame.to_ndarray(format="rgb24", width=width, height=height), path)
                 if frame.format.components[0].bits > 8:
-                    image = frame.to_ndarray(format="gray16le", **size)
+                    image = frame.to_ndarray(format="gray16le", width=width, height=height)
                 raw.write(image.tobytes())
                 count += 1
         if not count or packets < stream.frames:
