@@ -11,15 +11,19 @@ from splat_thermal.raster.interface import DILATION, LOG_SCALE, LOGIT_OPACITY, M
 def build() -> None:
     """Load gsplat's kernels, which compiles them at first use."""
     fix = "Install the CUDA toolkit that matches torch, with nvcc on the PATH, or run with device=cpu."
-    try:
+    try:  # gsplat calls a private function of torch's, so versions that do not suit each other raise a TypeError.
         from gsplat.cuda._backend import _C as kernels
-    except (ImportError, OSError, RuntimeError) as error:
+    except (ImportError, OSError, RuntimeError, TypeError) as error:
         raise InputError(f"gsplat could not compile its CUDA kernels ({str(error)[-500:]}). {fix}") from error
     if kernels is None:
         raise InputError(f"There is a GPU, but gsplat needs nvcc to compile its kernels and found none. {fix}")
 
 
 def rasterise(table: Tensor, views: Views) -> Tensor:
+    # Gaussians that are not finite are made transparent: gsplat would draw a NaN opacity as solid.
+    sound = table.detach().sum(0).isfinite()
+    table = table.where(sound, 1)
+    opacities = table[LOGIT_OPACITY].sigmoid() * sound
     cameras = torch.zeros(len(views.intrinsics), 7, 4)  # A 4x4 pose above a 3x3 matrix, to make one copy to the GPU.
     cameras[:, :3] = views.camera_from_world
     cameras[:, [3, 6], [3, 2]] = 1
@@ -32,7 +36,7 @@ def rasterise(table: Tensor, views: Views) -> Tensor:
         means=table[MEAN].T,
         quats=table[WXYZ].T,
         scales=table[LOG_SCALE].T.exp(),
-        opacities=table[LOGIT_OPACITY].sigmoid(),
+        opacities=opacities,
         colors=features,
         viewmats=cameras[:, :4],
         Ks=cameras[:, 4:, :3],

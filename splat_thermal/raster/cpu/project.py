@@ -146,6 +146,9 @@ def _project_chunk(table: Array, camera: Array, chunk: int, splats: Array, seen:
         top, bottom = floor(y - half_height) + 1.0, floor(y + half_height)
         visible = (inverse_depth > 0.0) & (inverse_depth < 1 / near) & (opacity > MIN_ALPHA) & (inverse > 0.0)
         visible = visible & (left < width) & (right > -1.0) & (top < height) & (bottom > -1.0)
+        # A NaN in the mean or the rotation has failed those tests. One in these rows would not have.
+        rest = _row(table, 7, first) + _row(table, 8, first) + _row(table, 9, first) + _row(table, VALUE, first)
+        visible = visible & (rest * rest < np.inf)
         if not any_of(visible):
             continue
         power = inverse * (-0.5 * LOG2_E)
@@ -198,6 +201,11 @@ def fill_slots(splats: Array, seen: Array, cursors: Array, owners: Array, worker
 
 
 @inline
+def _unless_clamped(before: Lanes, after: Lanes, gradient: Lanes) -> Lanes:
+    return where(after < before, 0.0, where(after > before, 0.0, gradient))
+
+
+@inline
 def _add_gradient(table: Array, first: int, camera: Array, block: Array, seen: Lanes, gradient: Array) -> None:
     (u, v, inverse_depth, opacity), (xx, xy, yy, inverse), shape, (local_x, local_y) = _geometry(table, first, camera)
     slope_x, slope_y, w, xyz, unit, scale = shape
@@ -222,8 +230,8 @@ def _add_gradient(table: Array, first: int, camera: Array, block: Array, seen: L
     torque = _mix(2.0 * unit, _cross(d_local_x, local_x), 2.0 * unit, _cross(d_local_y, local_y))
     d_xyz = _mix(w, torque, 1.0, _cross(xyz, torque))
 
-    d_u -= where((slope_x - u) * (slope_x - u) > 1e-4, 0.0, _dot(_rotate(w, xyz, d_local_x), ahead) * inverse_depth)
-    d_v -= where((slope_y - v) * (slope_y - v) > 1e-4, 0.0, _dot(_rotate(w, xyz, d_local_y), ahead) * inverse_depth)
+    d_u -= _unless_clamped(u, slope_x, _dot(_rotate(w, xyz, d_local_x), ahead) * inverse_depth)
+    d_v -= _unless_clamped(v, slope_y, _dot(_rotate(w, xyz, d_local_y), ahead) * inverse_depth)
     d_depth = (
         d_u * u + d_v * v + d_log_scale[0] + d_log_scale[1] + d_log_scale[2] + load(block, 7 * WIDTH) * inverse_depth
     )
