@@ -4,6 +4,7 @@ The kernel is the thermal decay, cut at `span`, averaged over a box of `exposure
 All of it is in closed form, in float64, and differentiable in `tau`.
 """
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -21,11 +22,11 @@ class Kernel:
     @property
     def carried(self) -> Tensor:
         """The share that the previous reading has already measured."""
-        return torch.exp(-self._span / self.tau) if self.span else torch.zeros_like(self.tau)
+        return torch.exp(-self._span / self.tau) if self.span and self.tau > 0 else torch.zeros_like(self.tau)
 
     @property
     def _span(self) -> float:
-        return self.span or FORGOTTEN * self.tau.item()
+        return min(self.span or math.inf, FORGOTTEN * self.tau.item())
 
     @property
     def duration(self) -> float:
