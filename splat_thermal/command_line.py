@@ -19,7 +19,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from splat_thermal.errors import InputError
-from splat_thermal.settings import PATHS, RunSettings, flatten
+from splat_thermal.settings import PATHS, RunSettings, SimulateSettings, flatten
 from splat_thermal.storage import shipped
 
 SWEEP_FLAGS = ("-m", "--multirun")
@@ -67,18 +67,22 @@ def _for_hydra(argument: str, schema: type, sweeps: bool) -> str:
     if not equals:
         raise InputError(f"Settings are written NAME=VALUE, and {argument!r} is not. Quote a path that has spaces.")
     if name in (
-        ("scene", "sensor", "method") if schema is RunSettings else ("scene",) if hasattr(schema, "scene") else ()
+        ("scene", "sensor", "method") if schema is RunSettings else ("scene",) if schema is SimulateSettings else ()
     ):
         options = sorted(file.stem for file in (shipped("conf") / name).glob("*.yaml"))
         for choice in value.split(","):
             if choice not in options:
                 raise InputError(f"There is no {name} {choice!r}. Choose from: {', '.join(options)}.")
-        return f"+scene={value}" if name == "scene" and schema is RunSettings else f"{name}={value}"
+        if name == "scene":
+            return f"+scene={value}" if schema is RunSettings else f"data.scene={value}"
+        return f"{name}={value}"
     if name not in (known := flatten(asdict(schema()))):
         close = get_close_matches(name, known, 3) or [other for other in known if other.endswith(f".{name}")]
         raise InputError(
             f"There is no setting {name}. " + (f"Did you mean {' or '.join(close)}?" if close else "--help lists them.")
         )
+    if "," in value and not (sweeps or name in PATHS or value.startswith("[")):
+        raise InputError(f"{argument} has a comma. Write decimals with a point; to sweep over values, add --multirun.")
     if name in PATHS and not value:
         raise InputError(f"{name}= names no path.")
     if name in PATHS and value != "null" and not (value[0] == value[-1] and value[0] in "'\""):

@@ -180,13 +180,18 @@ class ExportSettings:
 
 
 @dataclass
-class SimulateSettings:
+class SceneSettings:
     scene: str | None = None
+
+
+@dataclass
+class SimulateSettings:
+    data: SceneSettings = field(default_factory=SceneSettings)
     simulation: SimulationSettings = field(default_factory=SimulationSettings)
     out: str | None = None
     overwrite: bool = False
 
     def check(self) -> None:
-        _required("+scene", self.scene, "indoor_fast or another of the built-in scenes")
+        _required("+scene", self.data.scene, "indoor_fast or another of the built-in scenes")
         _required("out", self.out, "FOLDER for the dataset")
         self.simulation.check()

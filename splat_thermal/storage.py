@@ -29,7 +29,7 @@ def digest(*parts: object) -> str:
     """A short name for `parts`, which must be bytes or have a complete `repr`."""
     state = hashlib.sha256()
     for part in parts:
-        state.update(part if isinstance(part, bytes) else repr(part).encode())
+        state.update(hashlib.sha256(part if isinstance(part, bytes) else repr(part).encode()).digest())
     return state.hexdigest()[:20]
 
 

@@ -13,7 +13,7 @@ ZOOM = float(
     os.environ.get("ZOOM", 2**0.5)
 )  # Bilinear look-up at this pitch blurs as much as a square pixel of the sensor does.
 PARALLAX_PER_KEY = float(
-    os.environ.get("PPK", 8.0)
+    os.environ.get("PPK", 4.0)
 )  # Pixels by which near things may slide over far ones among one key's samples.
 TURN_PER_KEY = 0.2  # Radians.
 MOST_KEYS = 6

@@ -37,9 +37,9 @@ def start_model(capture: Capture, settings: RunSettings, device: torch.device) -
     sparse = sparse_seeds(capture, thermal, Path(settings.data.colmap) if settings.data.colmap else None)
     depth = float(np.median(sparse.footprints)) * stream.lens.focal
     most = settings.train.gaussians // 2 if settings.train.gaussians else MOST_SEEDS
-    dense = fill(sparse, thermal, most)
+    dense = fill(sparse, thermal, most * 3 // 4)
     views = float(np.square(dense.spacings).sum()) / (stream.lens.width * stream.lens.height)
-    seeds = sparse + dense + sky(sparse, thermal) if E("SKY", 1) else sparse + dense
+    seeds = dense + (sparse + sky(sparse, thermal) if E("SKY", 1) else sparse).thinned(most - len(dense))
 
     motion = Motion(trajectory, stream.stamps_ns, depth)
     sensor = Sensor(stream.lens, motion, given, settings.method.renders, device)

@@ -9,9 +9,9 @@ from splat_thermal.storage import cached, digest, shipped
 
 
 def simulate(settings: SimulateSettings) -> None:
-    assert settings.scene and settings.out
-    dataset.write_dataset(settings.scene, settings.simulation, Path(settings.out), settings.overwrite)
-    print(f"Wrote the simulated {settings.scene} to {settings.out}")
+    assert settings.data.scene and settings.out
+    dataset.write_dataset(settings.data.scene, settings.simulation, Path(settings.out), settings.overwrite)
+    print(f"Wrote the simulated {settings.data.scene} to {settings.out}")
 
 
 def built_in(scene: str, settings: SimulationSettings) -> Path:

@@ -93,8 +93,9 @@ class Sensor(nn.Module):
             first, last = self.delay - 7 * kernel.tau - self.exposure / 2, readings[-1] + self.exposure / 2
             grid = first + (last - first) * torch.linspace(0, 1, 257, dtype=torch.float64)
             density = (-kernel.share(readings[:, None] - grid)[0].mean(0).diff()).clamp(min=0) ** (1 / 3)
-            wanted = (torch.arange(self.renders) + 1.0) / self.renders * density.sum() * (1 - 1e-9)
-            since = grid[1:][torch.searchsorted(density.cumsum(0), wanted)].unique()
+            # The oldest stands for all that came before it, so it is set in from the end of a tail, not of a box.
+            wanted = torch.linspace(1 / self.renders if kernel.tau else 1e-9, 1 - 1e-9, self.renders, dtype=torch.float64)
+            since = grid[1:][torch.searchsorted(density.cumsum(0), wanted * density.sum())].unique()
         integral = kernel.share(row_times[:, None] - since)[1]
         later = -integral.diff() / since.diff()  # The weight that falls on all renders after each one.
         return since, -torch.cat([torch.ones_like(integral[:, :1]), later, torch.zeros_like(integral[:, :1])], 1).diff()

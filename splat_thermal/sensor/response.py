@@ -48,5 +48,5 @@ class Response(nn.Module):
     @torch.no_grad()
     def pin(self) -> None:
         """The mean offset and gain trade freely against the scene's level and contrast, so they are held at zero."""
-        self.pattern -= self.pattern.mean((1, 2), keepdim=True)
-        self.levels -= self.levels.mean(1, keepdim=True)
+        self.pattern.sub_(self.pattern.mean((1, 2), keepdim=True))
+        self.levels.sub_(self.levels.mean(1, keepdim=True))

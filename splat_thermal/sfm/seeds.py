@@ -26,6 +26,9 @@ class Seeds:
     def __len__(self) -> int:
         return len(self.points)
 
+    def thinned(self, most: int) -> "Seeds":
+        return Seeds(*(getattr(self, f.name)[:: -(-len(self) // most)] for f in fields(self)))
+
     def __add__(self, other: "Seeds") -> "Seeds":
         return Seeds(*(np.concatenate([getattr(self, f.name), getattr(other, f.name)]) for f in fields(self)))
 

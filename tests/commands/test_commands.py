@@ -1,0 +1,208 @@
+"""The commands, as users type them."""
+
+import importlib
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import h5py
+import numpy as np
+import pytest
+import yaml
+from hydra.core.global_hydra import GlobalHydra
+
+from splat_thermal import settings
+from splat_thermal.capture.calibration import format_camchain, read_camchain
+from splat_thermal.capture.loading import open_capture
+from splat_thermal.capture.pose_files import format_tum, read_tum
+from splat_thermal.command_line import main
+
+SCHEMAS = {"train": "Run", "restore": "Restore", "export": "Export", "simulate": "Simulate"}
+RUN_FILES = {"config.yaml", "checkpoint.pt", "model.ply", "trajectory.tum", "report.html", "metrics.json"}
+
+
+@pytest.fixture
+def command(monkeypatch, tmp_path):
+    """Runs a command in this process, from `tmp_path`, and returns its error message, or None."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(verb, *arguments):
+        monkeypatch.setattr(sys, "argv", [verb, *map(str, arguments)])
+        GlobalHydra.instance().clear()
+        try:
+            main(getattr(settings, f"{SCHEMAS[verb]}Settings"), importlib.import_module(f"splat_thermal.{verb}").job)
+        except SystemExit as stop:
+            return stop.code
+        return None
+
+    return run
+
+
+@pytest.fixture
+def scene(small_root):
+    return "+scene=indoor_fast", f"data.root={small_root}", "device=cpu"
+
+
+def metrics(folder):
+    return json.loads(Path(folder, "metrics.json").read_text())
+
+
+def listing(folder):
+    return {path.name for path in Path(folder).iterdir() if not path.name.startswith(".")}
+
+
+def test_the_module_simulates_fits_and_says_where_its_report_is(tmp_path):
+    arguments = "+scene=indoor_medium", "simulation.width=128", "simulation.seconds=1", "train.steps=20"
+    done = subprocess.run(
+        [sys.executable, "-m", "splat_thermal.train", *arguments], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert listing(tmp_path) == {"runs"}
+    (run,) = (tmp_path / "runs").iterdir()
+    assert listing(run) == RUN_FILES
+    assert str(run / "report.html") in done.stdout
+    assert all(b"simulated" in (run / name).read_bytes().lower() for name in RUN_FILES - {"config.yaml"})
+
+
+def test_restored_frames_are_far_closer_to_the_truth_than_raw_ones(command, small_root, small_run):
+    assert command("restore", f"run={small_run}", "out=frames", "lens=undistorted") is None
+    with h5py.File(small_root / "fast_indoor/pseudo_ground_truth_adk_right.h5") as file:
+        stamps, truths = file["image_rendered/timestamps"][:], file["image_rendered/images"][:].astype(float)
+    thermal = open_capture(settings.DataSettings("indoor_fast", str(small_root))).thermal
+    assert listing("frames") == {f"{stamp}.png" for stamp in thermal.stamps_ns} | {"camchain.yaml"}
+    pinhole = read_camchain(Path("frames/camchain.yaml")).cameras[0].lens
+    assert pinhole == thermal.lens.undistorted()
+    restored = np.array([cv2.imread(f"frames/{stamp}.png", cv2.IMREAD_UNCHANGED) for stamp in stamps])
+    assert restored.dtype == np.uint16
+    where = thermal.lens.project(pinhole.rays).float().numpy()
+    raw = [cv2.remap(thermal.frames[i], where, None, cv2.INTER_LINEAR) for i in thermal.stamps_ns.searchsorted(stamps)]
+    ours, theirs = (np.mean(10 * np.log10(600**2 / np.square(x - truths).mean((1, 2)))) for x in (restored, raw))
+    assert ours > theirs + 6
+    assert metrics(small_run)["truth"]["psnr"] == pytest.approx(ours)
+
+
+def test_loose_files_give_a_trajectory_in_the_users_frame_and_clock(command, small_root, tmp_path, monkeypatch):
+    capture = open_capture(settings.DataSettings("indoor_fast", str(small_root)))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    folder, epoch = tmp_path / "My Flight (2), Gebäude ${x}'s", 1_700_000_000 * 10**9
+    (folder / "frames").mkdir(parents=True)
+    for index in range(len(capture.thermal)):
+        (folder / f"frames/f{index}.png").write_bytes(cv2.imencode(".png", capture.thermal.frames[index])[1])
+    capture.poses.stamps_ns[:] += epoch
+    capture.poses.world_from_camera[:, :3, 3] += [5e5, 5e6, 100]
+    (folder / "poses.tum").write_text(format_tum(capture.poses))
+    (folder / "camchain.yaml").write_text(format_camchain(capture.thermal.lens))
+    np.savetxt(folder / "times.txt", capture.thermal.stamps_ns + epoch, "%d")
+    files = {"frames": "frames", "timestamps": "times.txt", "calibration": "camchain.yaml", "poses": "poses.tum"}
+    paths = [f"data.{key}=~/{folder.name}/{name}" for key, name in files.items()]
+    assert command("train", *paths, "sensor=adk", "train.steps=200", "data.holdout=8", "out=2024_01_05") is None
+    path = read_tum(Path("2024_01_05/trajectory.tum"))
+    assert np.array_equal(path.stamps_ns, capture.thermal.stamps_ns + epoch)
+    given = capture.poses.world_from_camera[capture.poses.stamps_ns.searchsorted(path.stamps_ns - 1000)]
+    assert np.abs(path.world_from_camera - given).max() < 0.02
+    assert metrics("2024_01_05")["held_out"]["psnr"] > 28
+    assert not metrics("2024_01_05")["simulated"]
+
+
+@pytest.mark.parametrize("method", ["thermal", "gsotm"])
+def test_a_sweep_leaves_a_run_for_each_value(command, scene, method):
+    sweep = "sensor.exposure=0,0.01"
+    assert command("train", *scene, "--multirun", f"method={method}", sweep, "train.steps=3", "out=sweep") is None
+    assert listing(".") == {"sweep"}
+    assert [metrics(f"sweep/{job}")["sensor"]["exposure"] for job in sorted(listing("sweep"))] == [0, 0.01]
+
+
+@pytest.mark.parametrize(("method", "tau", "readout"), [("splat", 0, 0), ("gsotm", 0, 0.01423), ("blend", 0.008, 0.01423)])
+def test_a_rival_has_its_own_sensor(command, scene, method, tau, readout):
+    assert command("train", *scene, f"method={method}", "train.steps=3", "out=run") is None
+    config = yaml.safe_load(Path("run/config.yaml").read_text())
+    assert (config["sensor"]["tau"], config["sensor"]["readout"]) == (tau, readout)
+    assert config["sensor"]["offset"] == (method == "blend")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("train", "Name a recording"),
+        ("train +scene=indoor", "indoor_fast"),
+        ("train +scene=indoor_fast data.root=nowhere", "nowhere"),
+        ("train +scene=indoor_fast data.root=", "names no path"),
+        ("train +scene=indoor_fast sensor.tua=1", "sensor.tau"),
+        ("train +scene=indoor_fast +extra=1", "no setting extra"),
+        ("train +scene=indoor_fast sensor=lepton", "adk"),
+        ("train +scene=indoor_fast sensor.tau=8", "seconds"),
+        ("train +scene=indoor_fast train.steps=many", "train.steps"),
+        ("train +scene=indoor_fast sensor.exposure=0,0.01", "--multirun"),
+        ("train +scene=indoor_fast method=splat sensor.exposure=0.01", "no use for sensor.exposure"),
+        ("train +scene=indoor_fast data.root=x simulation.noise=1", "ignored"),
+        ("train +scene=indoor_fast device=tpu", "cpu"),
+        ("train indoor_fast", "NAME=VALUE"),
+        ("restore run=nowhere out=frames", "nowhere"),
+        ("restore run=. out=frames", "not a run folder"),
+        ("restore run=. out=frames lens=wide", "undistorted"),
+        ("export run=. out=scene.obj", ".ply"),
+        ("simulate out=data", "+scene"),
+    ],
+)
+def test_bad_input_ends_in_one_line_and_leaves_nothing(command, arguments, cause):
+    message = command(*arguments.split())
+    assert cause in message
+    assert "\n" not in message
+    assert not listing(".")
+
+
+def test_a_run_is_resumed_or_refused_but_replaced_only_on_request(command, scene, tmp_path):
+    assert command("train", *scene, "train.steps=3", "out=run") is None
+    first = Path("run/checkpoint.pt").read_bytes()
+    Path("run/report.html").unlink()
+    assert command("train", *scene, "train.steps=3", "out=run") is None
+    assert "train.steps=3" in command("train", *scene, "train.steps=4", "out=run")
+    assert "missing.tum" in command("train", *scene, "data.poses=missing.tum", "out=run", "overwrite=true")
+    assert Path("run/checkpoint.pt").read_bytes() == first
+    assert listing("run") == RUN_FILES
+    assert command("train", *scene, "train.steps=4", "out=run", "overwrite=true") is None
+    assert metrics("run")["steps"] == 4
+
+
+def test_a_run_is_not_resumed_on_changed_frames(command, small_root):
+    shutil.copytree(small_root, "data")
+    arguments = "train", "+scene=indoor_fast", "data.root=data", "train.steps=1", "out=run"
+    assert command(*arguments) is None
+    with h5py.File("copy.h5", "w") as copy, h5py.File(small_root / "fast_indoor/adk_right.h5", locking=False) as file:
+        file.copy("image_raw", copy)
+        copy["image_raw/images"][0] += 1
+    Path("copy.h5").replace("data/fast_indoor/adk_right.h5")
+    assert "changed" in command(*arguments)
+
+
+@pytest.mark.parametrize(("verb", "out"), [("restore", "frames"), ("export", "scene.ply")])
+def test_results_are_replaced_only_on_request(command, small_run, verb, out):
+    assert command(verb, f"run={small_run}", f"out={out}") is None
+    assert "overwrite=true" in command(verb, f"run={small_run}", f"out={out}")
+    assert command(verb, f"run={small_run}", f"out={out}", "overwrite=true") is None
+
+
+def test_restore_never_replaces_a_recordings_own_frames(command, small_run):
+    Path("raw").mkdir()
+    own = Path(f"raw/{read_tum(small_run / 'trajectory.tum').stamps_ns[3]}.png")
+    own.write_text("raw")
+    assert "did not write" in command("restore", f"run={small_run}", "out=raw", "overwrite=true")
+    assert own.read_text() == "raw"
+
+
+def test_a_truncated_checkpoint_is_named(command, small_run):
+    Path("run").mkdir()
+    Path("run/checkpoint.pt").write_bytes((small_run / "checkpoint.pt").read_bytes()[:5000])
+    assert "damaged" in command("export", "run=run", "out=scene.ply")
+
+
+def test_a_simulated_dataset_is_replaced_only_on_request(command):
+    arguments = "simulate", "+scene=outdoor_slow", "simulation.width=32", "simulation.seconds=0.1", "out=data"
+    assert command(*arguments) is None
+    assert "overwrite=true" in command(*arguments)
+    assert "overwrite=true" in command(*arguments, "simulation.tau=0")
+    assert command(*arguments, "simulation.tau=0", "overwrite=true") is None
+    assert yaml.safe_load(Path("data/simulated.yaml").read_text())["settings"]["tau"] == 0

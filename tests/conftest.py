@@ -1,0 +1,42 @@
+import pytest
+
+from splat_thermal.simulation.dataset import write_dataset
+from splat_thermal.simulation.settings import SimulationSettings
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPLAT_THERMAL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def small_root(tmp_path_factory):
+    """A second of `indoor_fast` at 160x128."""
+    root = tmp_path_factory.mktemp("small")
+    write_dataset("indoor_fast", SimulationSettings(width=160, seconds=1.0), root)
+    return root
+
+
+@pytest.fixture(scope="session")
+def small_settings(small_root):
+    """Makes settings for a fit to `small_root`, from the groups' own keywords."""
+    from splat_thermal.settings import DataSettings, RunSettings, SensorSettings, TrainSettings
+
+    def make(steps, data=(), sensor=(), **rest):
+        return RunSettings(
+            data=DataSettings(**{"scene": "indoor_fast", "root": str(small_root), **dict(data)}),
+            sensor=SensorSettings(**{"tau": 0.008, "readout": 0.01423, "delay": 0.0005, **dict(sensor)}),
+            train=TrainSettings(steps=steps),
+            **{"device": "cpu", **rest},
+        )
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def small_run(small_settings, tmp_path_factory):
+    from splat_thermal.jobs.training import train
+
+    return train(small_settings(500, out=str(tmp_path_factory.mktemp("run"))))
