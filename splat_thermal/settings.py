@@ -97,8 +97,12 @@ class SensorSettings:
 class RefineSettings:
     """Which given values the fit may correct."""
 
+    poses: bool = True
     time_offset: bool = True
+    mounting: bool = True
     readout: bool = True
+    tau: bool = False
+    levels: bool = True
 
 
 @dataclass

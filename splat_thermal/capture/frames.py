@@ -43,6 +43,18 @@ class Frames:
     def only(self, keep: np.ndarray) -> "Frames":
         return replace(self, indices=self.indices[keep])
 
+    def thinned(self, most: int) -> "Frames":
+        return self.only(np.unique(np.linspace(0, len(self) - 1, most).astype(int)))
+
+    def sample(self, most: int) -> np.ndarray:
+        """`[most or fewer, H, W]`, spread evenly."""
+        frames = self.thinned(most)
+        return np.array([frames[index] for index in range(len(frames))])
+
+    def mapped(self, change: Callable[[np.ndarray], np.ndarray], name: str) -> "Frames":
+        """With `change` made to each frame as it is read. `name` must tell that change from any other."""
+        return replace(self, read=lambda index: change(self.read(index)), source=digest(self.source, name))
+
 
 def open_frames(path: Path) -> Frames:
     """A folder of images, or a video."""

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from splat_thermal.fields.interface import Samples
 from splat_thermal.fields.key_views import Keys, plan_keys
 from splat_thermal.fields.lookup import look_up
+from splat_thermal.geometry.lens import Lens
+from splat_thermal.geometry.poses import inverse
 from splat_thermal.raster.backends import rasterise
 from splat_thermal.raster.interface import MEAN, Views
 
@@ -40,6 +42,13 @@ class Gaussians(nn.Module):
     def plan(self, batch: Sequence[Samples]) -> list[Keys]:
         landmarks = self.table.detach()[MEAN, :: len(self) // LANDMARKS + 1].cpu().numpy()
         return [plan_keys(samples, landmarks) for samples in batch]
+
+    @torch.no_grad()
+    def inverse_depths(self, world_from_camera: Tensor, lens: Lens) -> Tensor:
+        """`[H, W]`, through the lens without its distortion."""
+        pose = torch.from_numpy(inverse(world_from_camera.detach().numpy())[None, :3])
+        views = Views(pose, torch.tensor([lens.intrinsics]), lens.width, lens.height, self.near)
+        return rasterise(self.table, views)[0, 1]
 
     def gather(self, batch: Sequence[Samples]) -> list[Tensor]:
         plans = self.plan(batch)

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from splat_thermal.capture.frames import Frames
-from splat_thermal.fitting import schedule
+from splat_thermal.fitting import levels, schedule
+from splat_thermal.fitting.alignment import Aligner, information
 from splat_thermal.fitting.adam import Adam
 from splat_thermal.fitting.densify import densify
 from splat_thermal.fitting.model import Model
@@ -21,6 +22,13 @@ E = lambda k, d: float(os.environ.get(k, d))
 FRAME_CACHE_BYTES = 256 * 2**20
 KNEE = E("KNEE", 0.02)  # In the fit's units. The loss is quadratic below it and linear above.
 COUNTERS = ("steps", "seconds", "rounds", "seeds", "planned")
+
+
+def softened(image: Tensor, sigma: float) -> Tensor:
+    if sigma < 0.5:
+        return image
+    import cv2
+    return torch.from_numpy(cv2.GaussianBlur(image.numpy(), (0, 0), sigma))
 
 
 class Fit:
@@ -40,9 +48,13 @@ class Fit:
             return model.units.from_counts(torch.from_numpy(frames[frame].astype(np.float32)).to(sensor.rays))
 
         self.target = target
-        self.adams = {name: Adam(table, (E("B1", 0.9), E("B2", 0.99))) for name, table in self.tables.items()}
+        self.adams = {name: Adam(self.tables[name], (E("B1", 0.8), E("B2", 0.99))) for name in self._rates()}
         for name, rates in self._rates().items():
             self.tables[name].requires_grad_(any(rates))
+        refine = settings.refine
+        self.aligner = Aligner(sensor, refine.time_offset, refine.mounting)
+        sensor.motion.twists.requires_grad_(refine.poses)
+        self.thumbnail = sensor.lens.scaled(64 / sensor.lens.width)
 
     @property
     def tables(self) -> dict[str, Tensor]:
@@ -57,13 +69,12 @@ class Fit:
     def _rates(self) -> dict[str, list[float]]:
         """For each row of each table. A Gaussian's position is in pixels, and times are in seconds."""
         sensor, refine = self.settings.sensor, self.settings.refine
-        position = E("LM", 0.3) * E("DM", 0.1) ** self.progress
+        position = E("LM", 0.6) * E("DM", 0.1) ** self.progress
         return {
-            "table": [position] * 3 + [E("LQ", 0.01)] * 4 + [E("LS", 0.02)] * 3 + [E("LO", 0.05), E("LV", 0.005)],
+            "table": [position] * 3 + [E("LQ", 0.06)] * 4 + [E("LS", 0.06)] * 3 + [E("LO", 0.1), E("LV", 0.005)],
             "background": [0.001],
             "response.pattern": [E("LP", 3e-4) * sensor.offset, E("LG", 1e-4) * sensor.gain],
-            "response.levels": [E("LL", 0), 0],
-            "retiming": [0, 2e-5 * (refine.readout and sensor.readout > 0), 2e-5 * refine.time_offset],
+            "retiming": [E("LT", 5e-5) * refine.tau, E("LR", 5e-5) * (refine.readout and sensor.readout > 0), 2e-5 * (refine.time_offset and not refine.poses)],
             "motion.velocities": [E("LVEL", 0.01) * self.settings.method.velocities] * 6,
         }
 
@@ -72,8 +83,27 @@ class Fit:
         frame = schedule.frame_at(self.steps, self.fitted, self.settings.seed)
         carries = sensor.can_carry(frame) and not self.held_out[frame - 1]
         (predicted,) = sensor(model.gaussians, [Request(frame, self.target(frame - 1) if carries else None)])
-        error = (predicted.detach() - self.target(frame)).mul_(self.usable)
-        predicted.backward(error * error.square().add_(KNEE**2).rsqrt_())  # Charbonnier's loss.
+        image, refine = predicted.detach(), self.settings.refine
+        if refine.levels:
+            level, gain = levels.match(image, self.target(frame), self.usable, bool(E("GAINS", 0)), KNEE)
+            image = image * (1 + gain) + level
+        error = (image - self.target(frame)).mul_(self.usable)
+        blur = min(E("C2F", 0) * float(self.aligner.unrest), 8)
+        soft = softened(error, blur)
+        weights = soft.square().add_(KNEE**2).rsqrt_()  # Charbonnier's loss.
+        predicted.backward(softened(soft * weights, blur))
+        mean_error = error.abs().mean().item()
+        if refine.levels:
+            sensor.response.relevel(frame, level, gain)
+        if refine.poses:
+            near = model.gaussians.inverse_depths(sensor.pose(frame), self.thumbnail) * sensor.motion.depth
+            clean = softened(image - sensor.response.pattern.detach()[0], blur)
+            self.aligner.observe(frame, information(clean, weights, sensor.rays, near), mean_error)
+        if (self.steps + 1) % max(10, len(self.fitted) // 20) == 0:
+            if refine.poses and self.progress > E("WAIT", 0.03):
+                self.aligner.merge()
+            if self.steps < len(self.fitted):
+                pass
 
         tables, pace = self.tables, schedule.pace(self.progress)
         for name, rates in self._rates().items():
@@ -86,7 +116,7 @@ class Fit:
             densify(
                 model.gaussians, self.adams["table"], round(self.seeds * (most / self.seeds) ** (due / schedule.ROUNDS))
             )
-        self.errors.append(error.abs().mean().item() * model.units.spread)
+        self.errors.append(mean_error * model.units.spread)
         # The first step compiles and loads kernels, which is no part of the fit's budget.
         self.steps, self.seconds = self.steps + 1, self.seconds + (time.perf_counter() - began if self.steps else 0)
 

@@ -69,7 +69,7 @@ def _gaussians(seeds: Seeds, units: Units, near: float) -> Gaussians:
     table[MEAN] = torch.from_numpy(seeds.points.T)
     table[WXYZ.start] = 1
     table[LOG_SCALE] = torch.from_numpy(np.log(E("S0", 0.5) * seeds.spacings * seeds.footprints))
-    table[LOGIT_OPACITY] = E("O0", 0)
+    table[LOGIT_OPACITY] = E("O0", 1)
     table[VALUE] = units.from_counts(torch.from_numpy(seeds.counts))
     order = morton_order(table[MEAN])
     return Gaussians(table[:, order], torch.from_numpy(seeds.footprints).float()[order], torch.zeros(1, 1), near)

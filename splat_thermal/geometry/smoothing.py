@@ -8,7 +8,7 @@ ORDER = 3  # Jerk is penalised, so steady turns and accelerations pass unchanged
 LOWEST_CUTOFF_HZ = 3.0  # Slower wobble is real motion, however much it looks like noise in sparse poses.
 
 
-def smooth(times: np.ndarray, values: np.ndarray) -> np.ndarray:
+def smooth(times: np.ndarray, values: np.ndarray, lowest_cutoff_hz: float = LOWEST_CUTOFF_HZ) -> np.ndarray:
     """A Whittaker smoother of `values [N, D]`, its strength chosen by generalised cross-validation.
 
     Exact values come back all but unchanged.
@@ -17,7 +17,7 @@ def smooth(times: np.ndarray, values: np.ndarray) -> np.ndarray:
     if count < 16:
         return values
     step = float(np.median(np.diff(times)))
-    strongest = (2 * np.pi * LOWEST_CUTOFF_HZ * step) ** (-2 * ORDER)
+    strongest = (2 * np.pi * lowest_cutoff_hz * step) ** (-2 * ORDER)
     if strongest < 1e-2:
         return values
     identity = derivative = sparse.eye_array(count, format="csr")

@@ -20,6 +20,8 @@ BIN_PIXELS = 1.5  # How far the image may move within one bin of the kernel.
 MOST_BINS = 32
 ROW_KNOTS = 5  # Poses are found at this many rows, and interpolated between them.
 CARRY_WITHIN = 5  # Time constants. Beyond that the previous frame holds too little to be worth reading.
+# A change of tau or the readout moves the clock too, so that the frame's mean moment stays where it is.
+RETIMING = torch.tensor([[1, 0, 0], [0, 1, 0], [1, -0.5, 1]], dtype=torch.float64)
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Sensor(nn.Module):
     @property
     def timing(self) -> Tensor:
         """`[3]`: tau, the readout time and the time offset, as they stand."""
-        return self.given + self.retiming[:, 0]
+        return self.given + RETIMING @ self.retiming[:, 0].double()
 
     def pose(self, frame: int, since: Tensor | float = 0.0) -> Tensor:
         """World from camera `[..., 3, 4]` at a frame's timestamp, or at the times `since` it."""

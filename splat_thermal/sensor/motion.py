@@ -9,19 +9,27 @@ from splat_thermal.geometry.trajectory import Trajectory
 
 
 class Motion(nn.Module):
-    """Corrections are twists in the camera's own frame: a turn in radians, then a shift in units of `depth`."""
+    """Corrections are twists in the camera's own frame: a turn in radians, then a shift in units of `depth`.
+
+    Each frame has the correction at its timestamp in `twists`, and that correction's rate of change in `velocities`.
+    """
 
     def __init__(self, trajectory: Trajectory, stamps_ns: np.ndarray, depth: float) -> None:
         super().__init__()
         self.trajectory, self.depth = trajectory, depth
         self.times = torch.from_numpy(trajectory.seconds(stamps_ns))
+        self.twists = nn.Parameter(torch.zeros(6, len(stamps_ns)), requires_grad=False)
         self.velocities = nn.Parameter(torch.zeros(6, len(stamps_ns)), requires_grad=False)
 
-    def forward(self, frame: int, since: Tensor, time_offset: Tensor) -> Tensor:
-        """World from camera `[..., 3, 4]`, at the times `since [...]` the frame's timestamp."""
-        poses = self.trajectory.at(since + (self.times[frame] + time_offset))
-        if not (self.velocities.requires_grad or self.velocities.any()):
-            return poses
-        turn, shift = (since[..., None] * self.velocities[:, frame]).split(3, -1)
-        rotation, position = poses.split(3, -1)
+    def forward(self, frame: int | Tensor, since: Tensor, time_offset: Tensor) -> Tensor:
+        """World from camera `[..., 3, 4]`, at the times `since [...]` a frame's timestamp."""
+        rotation, position = self.trajectory.at(since + (self.times[frame] + time_offset)).split(3, -1)
+        turn, shift = (since[..., None] * self.velocities.T[frame] + self.twists.T[frame]).split(3, -1)
         return torch.cat([rotation @ matrix_from_turn(turn), position + rotation @ (shift * self.depth)[..., None]], -1)
+
+    def given(self, time_offset: float) -> tuple[np.ndarray, np.ndarray]:
+        """The uncorrected pose at each frame `[F, 3, 4]`, and its velocity as a twist a second `[F, 6]`."""
+        instants = self.times + time_offset + self.times.new_tensor([[-0.002], [0], [0.002]])
+        before, poses, after = self.trajectory.at(instants).numpy()
+        change = poses[..., :3].swapaxes(1, 2) @ (after - before) / 0.004
+        return poses, np.hstack([change[:, [2, 0, 1], [1, 2, 0]], change[..., 3] / self.depth])

@@ -23,10 +23,12 @@ class Units:
 class Response(nn.Module):
     """An offset and a gain for each pixel, and a level and a gain for each frame. Gains are stored less one."""
 
+    levels: Tensor
+
     def __init__(self, width: int, height: int, frames: int) -> None:
         super().__init__()
         self.pattern = nn.Parameter(torch.zeros(2, height, width))
-        self.levels = nn.Parameter(torch.zeros(2, frames))
+        self.register_buffer("levels", torch.zeros(2, frames))
 
     def forward(self, gathered: Tensor, carried: Tensor, previous: Tensor | None, frame: int, pixels: tuple) -> Tensor:
         """The sensor equation. `gathered` is the kernel's integral since the `previous` frame, or over all time."""
@@ -45,8 +47,11 @@ class Response(nn.Module):
         level, gain = self.levels[:, frame]
         return (values - level) / (1 + gain)
 
+    def relevel(self, frame: int, level: Tensor, gain: Tensor) -> None:
+        """Put a further level and gain on top of a frame's own."""
+        self.levels[:, frame] = self.levels[:, frame] * (1 + gain) + torch.stack([level, gain])
+
     @torch.no_grad()
     def pin(self) -> None:
         """The mean offset and gain trade freely against the scene's level and contrast, so they are held at zero."""
         self.pattern.sub_(self.pattern.mean((1, 2), keepdim=True))
-        self.levels.sub_(self.levels.mean(1, keepdim=True))

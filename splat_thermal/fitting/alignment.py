@@ -1,0 +1,129 @@
+"""Refines the trajectory from what each frame says of its own pose.
+
+A frame is visited only a few times in a fit, which is too few for gradient descent. So each visit makes one
+Gauss-Newton step, and leaves a measurement of the frame's twist with its information matrix. From time to time all
+the measurements are merged, under a prior whose size is learned from them: poses that prove good are barely moved.
+Twists are handled in pixels here, that is, times the focal length.
+"""
+
+import os
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from scipy.sparse.linalg import splu
+from torch import Tensor
+
+from splat_thermal.sensor.model import Sensor
+
+E = lambda k, d: float(os.environ.get(k, d))
+STRIDE = 3  # Pixels between those from which the information is summed.
+CORRELATED = E("CORR", 1000)  # Pixels whose errors count as one, since the scene's own flaws make most of them.
+MEMORY = E("MEM", 0.1)  # Seconds over which the errors of the given poses are alike.
+FIRST_DOUBT, LEAST_DOUBT = E("DOUBT", 1.0), E("LEAST", 0.02)  # Pixels.
+LONGEST_STEP = 4.0  # Pixels.
+
+
+def information(image: Tensor, weights: Tensor, rays: Tensor, inverse_depths: Tensor) -> np.ndarray:
+    """`[6, 6]`: the curvature of a weighted squared error in the twist. Inverse depths are in the twist's unit."""
+    inner, lower, upper = (slice(1 + shift, -1 + shift or None, STRIDE) for shift in (0, -1, 1))
+    gx = (image[inner, upper] - image[inner, lower]) / (rays[0, inner, upper] - rays[0, inner, lower]).clamp(min=1e-5)
+    gy = (image[upper, inner] - image[lower, inner]) / (rays[1, upper, inner] - rays[1, lower, inner]).clamp(min=1e-5)
+    x, y = rays[:, inner, inner]
+    near = torch.nn.functional.interpolate(inverse_depths[None, None], x.shape)[0, 0]
+    outward = gx * x + gy * y
+    slopes = torch.stack([-gy - y * outward, gx + x * outward, gy * x - gx * y, near * gx, near * gy, -near * outward])
+    return ((slopes * weights[inner, inner]).flatten(1) @ slopes.flatten(1).T).double().cpu().numpy() * STRIDE**2
+
+
+class Aligner:
+    def __init__(self, sensor: Sensor, retimes: bool, remounts: bool) -> None:
+        self.sensor, self.focal, count = sensor, sensor.lens.focal, len(sensor.motion.times)
+        self.retimes, self.remounts = retimes, remounts
+        self.measured, self.information = np.zeros((count, 6)), np.zeros((count, 6, 6))
+        self.doubt = np.full(6, FIRST_DOUBT)  # The prior's standard deviation.
+        self.mounting = np.zeros(3)  # The turn that all frames share.
+        self.unrest = np.array(FIRST_DOUBT)  # How far recent visits have moved the image.
+
+    def state(self) -> dict[str, Any]:
+        return {name: torch.tensor(value) for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+
+    def load(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: value.numpy() for name, value in state.items()})
+
+    def observe(self, frame: int, curvature: np.ndarray, error: float) -> None:
+        """Takes the gradient that the backward pass has left. `error` is the frame's mean absolute one."""
+        twists, focal = self.sensor.motion.twists, self.focal
+        assert twists.grad is not None
+        curvature, slope = curvature / focal**2, twists.grad[:, frame].double().numpy() / focal
+        twists.grad, scale = None, np.trace(curvature[:2, :2]) / 2
+        if not (scale > 0 and np.isfinite(slope).all()):
+            return
+        step = -np.linalg.solve(curvature + E("RIDGE", 1e-3) * scale * np.eye(6), slope)
+        moved = np.sqrt(step @ curvature @ step / scale)
+        self.measured[frame] = twists.detach()[:, frame].numpy() * focal + step * E("DAMP", 1) * LONGEST_STEP / max(moved, LONGEST_STEP)
+        self.information[frame] = curvature / (CORRELATED * max(error, 1e-4))
+        self.unrest += 0.05 * (min(moved, LONGEST_STEP) - self.unrest)
+
+    @torch.no_grad()
+    def merge(self) -> None:
+        motion, seen = self.sensor.motion, self.information[:, 0, 0] > 0
+        if seen.sum() < 3:
+            return
+        poses, velocities = motion.given(self.sensor.timing[2].item())
+        # What all frames share is not the prior's to shrink. A move of the whole world is dropped, so that the scene
+        # stays in the user's frame; a shift along the path is the clock's; a steady turn is the mounting's.
+        turn = np.broadcast_to(np.eye(6, 3), (len(seen), 6, 3))
+        shared = np.dstack([velocities[..., None] * self.retimes, turn * self.remounts, _world_moves(poses, motion.depth)])
+        system = splu(self._precision())
+        rest, amounts = self._solve(system, shared)
+        self.mounting = amounts[1:4] / self.focal
+        self.sensor.retiming[2] += amounts[0] / self.focal
+        self.measured -= amounts[0] * shared[..., 0]
+        twists = (rest + turn @ amounts[1:4]) / self.focal
+        motion.twists.copy_(torch.from_numpy(twists.T))
+        motion.velocities.copy_(torch.from_numpy(_rates(motion.times.numpy(), twists).T))
+
+        noise = np.linalg.inv(self.information[seen] + np.diag(self.doubt**-2)).diagonal(0, 1, 2)
+        variance = (np.square(rest[seen]) + E("EMN", 1) * noise).reshape(-1, 2, 3).mean((0, 2)).repeat(3)
+        self.doubt = np.maximum(self.doubt + E("EMR", 0.2) * (np.sqrt(variance) - self.doubt), LEAST_DOUBT)
+
+    def _prior(self) -> sparse.sparray:
+        """The precision of an Ornstein-Uhlenbeck process: across a gap, or between stills, nothing is shared."""
+        alike = np.exp(-np.diff(self.sensor.motion.times.numpy()) / MEMORY)
+        news = sparse.diags_array([np.append(1, 1 / np.sqrt(1 - alike**2)), -alike / np.sqrt(1 - alike**2)], offsets=[0, -1])
+        return sparse.kron(news.T @ news, sparse.diags_array(self.doubt**-2))
+
+    def _precision(self) -> sparse.sparray:
+        count = len(self.measured)
+        return (sparse.bsr_array((self.information, np.arange(count), np.arange(count + 1))) + self._prior()).tocsc()
+
+    def _solve(self, system: Any, shared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The frames' own twists `[F, 6]`, and how much there is of each `shared [F, 6, S]` pattern."""
+        columns = np.dstack([shared, self.measured[..., None]])
+        weighted = (self.information @ columns).reshape(-1, columns.shape[2])
+        smoothed = system.solve(weighted)
+        normal = weighted.T @ (columns.reshape(weighted.shape) - smoothed)
+        # The clock and the mounting have wide priors of their own, for motion that cannot tell them from the rest.
+        ridge = np.diag([1 / (0.01 * self.focal) ** 2] * 4 + [1e-9] * 7)
+        amounts = np.linalg.solve(normal[:-1, :-1] + ridge, normal[:-1, -1])
+        return (smoothed[:, -1] - smoothed[:, :-1] @ amounts).reshape(-1, 6), amounts
+
+
+def _world_moves(poses: np.ndarray, depth: float) -> np.ndarray:
+    """`[F, 6, 7]`: each camera's twist under a turn, a shift and a scaling of the whole world."""
+    back, position = poses[..., :3].swapaxes(1, 2), poses[..., 3] / depth
+    moves = np.zeros((len(poses), 6, 7))
+    moves[:, :3, :3] = moves[:, 3:, 3:6] = back
+    moves[:, 3:, :3] = back @ np.cross(np.eye(3), position[:, None]).swapaxes(1, 2)
+    moves[:, 3:, 6:] = back @ position[..., None]
+    return moves
+
+
+def _rates(times: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The mean slope towards those neighbours that are near in time."""
+    gaps = np.diff(times)[:, None]
+    near = np.pad(gaps < 2 * MEMORY, ((1, 1), (0, 0))).astype(float)
+    slopes = np.pad(np.diff(values, axis=0) / gaps, ((1, 1), (0, 0))) * near
+    return (slopes[1:] + slopes[:-1]) / np.maximum(near[1:] + near[:-1], 1)

@@ -1,0 +1,34 @@
+"""Each frame's level and gain. They are linear in the data, so a visit solves for them outright."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from splat_thermal.sensor.response import Response
+
+STRIDE = 3
+GAIN_PRIOR = 1e-4  # A view of less variance than this, in the fit's units, says little of its gain.
+
+
+@torch.no_grad()
+def match(predicted: Tensor, target: Tensor, usable: Tensor, gains: bool, knee: float) -> tuple[Tensor, Tensor]:
+    """The level and the gain less one that take `predicted` closest to `target`, by the fit's robust loss."""
+    x, y, usable = (image[::STRIDE, ::STRIDE].flatten() for image in (predicted, target, usable))
+    level, gain = (y - x).median(), x.new_zeros(())
+    for _ in range(3 if gains else 1):
+        weights = usable * ((x + gain * x + level - y).square() + knee**2).rsqrt()
+        weights = weights / weights.sum()
+        mean_x, mean_y = weights @ x, weights @ y
+        if gains:
+            # The ratio of the spreads, not a regression's slope: that shrinks with every flaw of the scene.
+            spread_x, spread_y = weights @ (x - mean_x).square(), weights @ (y - mean_y).square()
+            gain = ((spread_y + GAIN_PRIOR) / (spread_x + GAIN_PRIOR)).sqrt() - 1
+        level = mean_y - (1 + gain) * mean_x
+    return level, gain
+
+
+@torch.no_grad()
+def spread_out(response: Response, times: np.ndarray, visited: np.ndarray) -> None:
+    """Frames that have not been visited take their neighbours' values."""
+    known = response.levels.cpu().numpy()[:, visited]
+    response.levels.copy_(torch.from_numpy(np.array([np.interp(times, times[visited], row) for row in known])))
