@@ -10,7 +10,8 @@ from splat_thermal.simulation.settings import SimulationSettings
 
 
 # The settings that name a file or a folder.
-PATHS = ("out", "run", *(f"data.{name}" for name in ("root", "frames", "timestamps", "calibration", "poses", "colmap")))
+_DATA_PATHS = ("root", "frames", "timestamps", "calibration", "poses", "colmap", "imu")
+PATHS = ("out", "run", *(f"data.{name}" for name in _DATA_PATHS))
 
 
 def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -49,8 +50,10 @@ class DataSettings:
     timestamps: str | None = None
     fps: float | None = None
     calibration: str | None = None
-    poses: str | None = None
+    poses: str | None = None  # A file, or `estimate` to ignore the poses that a sequence comes with.
     colmap: str | None = None
+    imu: str | None = None
+    distance: float | None = None  # Metres to what the first frame shows at its centre. It scales estimated poses.
     camera: str | None = None
     start: float | None = None
     end: float | None = None
@@ -62,6 +65,9 @@ class DataSettings:
         _within("data.fps", self.fps, 0.001, 1000)
         _within("data.holdout", self.holdout, 2)
         _within("data.scale", self.scale, 0.01, 1)
+        _within("data.distance", self.distance, 0.001, 1e6, " metres")
+        if self.distance and self.pose_file:
+            raise InputError("data.distance scales estimated poses, and would be ignored with data.poses=FILE.")
         if self.scene:
             if loose := [name for name in ("frames", "timestamps", "fps") if getattr(self, name) is not None]:
                 raise InputError(f"data.{loose[0]} is for loose files, and would be ignored with +scene={self.scene}.")
@@ -70,12 +76,18 @@ class DataSettings:
             raise InputError("data.root needs a scene, such as +scene=indoor_fast.")
         if not self.frames:
             raise InputError("Name a recording: +scene=indoor_fast for a built-in one, or data.frames=VIDEO_OR_FOLDER.")
-        if (self.timestamps is None) == (self.fps is None):
+        if self.timestamps and self.fps:
             raise InputError("data.frames needs either data.timestamps=FILE or data.fps=RATE, and not both.")
-        if not self.calibration:
-            raise InputError("data.frames needs data.calibration=CAMCHAIN.yaml.")
-        if not self.poses:
-            raise InputError("data.frames needs data.poses=POSES.tum.")
+        if self.pose_file and not (self.timestamps or self.fps):
+            raise InputError("data.poses needs the frames' times: data.timestamps=FILE or data.fps=RATE.")
+        if self.imu and not (self.calibration and self.timestamps):
+            raise InputError("data.imu needs data.timestamps=FILE, and data.calibration=CAMCHAIN.yaml with T_cam_imu.")
+        if self.camera and not self.calibration:
+            raise InputError("data.camera names an entry of data.calibration, and would be ignored without it.")
+
+    @property
+    def pose_file(self) -> str | None:
+        return None if self.poses == "estimate" else self.poses
 
 
 @dataclass

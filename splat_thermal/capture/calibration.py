@@ -19,6 +19,8 @@ class Camera:
     topic: str
     lens: Lens
     camera_from_rig: np.ndarray | None  # [4, 4]; None if the file does not say how it is mounted.
+    camera_from_imu: np.ndarray | None = None
+    imu_ahead: float = 0.0  # Seconds by which the IMU's clock is ahead of this camera's.
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,16 @@ def read_camchain(path: Path) -> Camchain:
                 mount = _rigid(entry["T_cam_imu"], where)
             elif not cameras:
                 mount = np.eye(4)
-            cameras.append(Camera(name, str(entry.get("rostopic", "")), _lens(entry, where), mount))
+            imu = _rigid(entry["T_cam_imu"], where) if "T_cam_imu" in entry else None
+            ahead = float(entry.get("timeshift_cam_imu", 0))
+            cameras.append(Camera(name, str(entry.get("rostopic", "")), _lens(entry, where), mount, imu, ahead))
     return Camchain(path, cameras)
+
+
+def read_mounting(path: Path) -> np.ndarray:
+    """The 4x4 transform in a file that holds it under the file's own name."""
+    with reading(path, "a mounting"):
+        return _rigid(yaml.safe_load(path.read_text(encoding="utf-8-sig"))[path.stem], str(path))
 
 
 def _rigid(rows: Any, where: str) -> np.ndarray:

@@ -3,14 +3,16 @@
 from dataclasses import replace
 from pathlib import Path
 
-from splat_thermal.capture.calibration import Camchain, read_camchain
+from splat_thermal.capture.calibration import Camchain, read_camchain, read_mounting
 from splat_thermal.capture.frames import open_h5
+from splat_thermal.capture.imu import Imu, read_imu, read_mounted_imu
 from splat_thermal.capture.pose_files import read_h5_poses, read_tum
 from splat_thermal.capture.recording import Capture, Stream, checked_stream
 from splat_thermal.errors import InputError
 from splat_thermal.geometry.poses import Poses
 from splat_thermal.settings import DataSettings
 
+IMU_MOUNTING = "imu_cam_calibration/transformation_imu_to_mono_left.yaml"
 # Seconds. The published recordings show a hot and a cold plate before and after these.
 WINDOWS = {
     "indoor_slow": (1237.73, 1467.73),
@@ -30,18 +32,34 @@ def read_dataset(root: Path, scene: str, data: DataSettings) -> Capture:
         raise InputError(f"data.root={root} {problem}. Leave data.root out for the built-in simulated scene.")
     chain = read_camchain(Path(data.calibration or root / "cam_calibration/camchain.yaml"))
     camera = data.camera or "adk_right"
-    thermal = _windowed(_stream(folder, camera, camera, chain), scene)
-    pair = [name for name in (data.names.mono_left, data.names.mono_right) if (folder / f"{name}.h5").exists()]
-    mono = tuple(_stream(folder, name, camera, chain) for name in pair)
+
+    def sequence(folder: Path, name: str, poses: Path | None) -> Capture:
+        thermal = _windowed(_stream(folder, camera, camera, chain), name)
+        pair = [stem for stem in (data.names.mono_left, data.names.mono_right) if (folder / f"{stem}.h5").exists()]
+        mono = tuple(_stream(folder, stem, camera, chain) for stem in pair)
+        return Capture(name, thermal, read_poses(poses, camera, chain, data) if poses else None, mono)
+
+    def own_poses(folder: Path) -> Path | None:
+        path = folder / f"{data.names.poses}.h5"
+        return path if path.exists() else None
+
+    given = Path(data.pose_file) if data.pose_file else own_poses(folder)
+    named = sequence(folder, scene, None if data.poses == "estimate" else given)
     slow = None
-    if speed != "slow" and all((slow_folder / f"{name}.h5").exists() for name in (camera, data.names.poses)):
-        slow = Capture(
-            f"{place}_slow",
-            _windowed(_stream(slow_folder, camera, camera, chain), f"{place}_slow"),
-            read_poses(slow_folder / f"{data.names.poses}.h5", camera, chain, data),
-        )
-    poses = read_poses(Path(data.poses or folder / f"{data.names.poses}.h5"), camera, chain, data)
-    return Capture(scene, thermal, poses, mono, slow, simulated=(root / "simulated.yaml").exists())
+    if speed != "slow" and (slow_folder / f"{camera}.h5").exists():
+        slow = sequence(slow_folder, f"{place}_slow", own_poses(slow_folder))
+    imu = _imu(root, folder, camera, chain, data)
+    return replace(named, slow=slow, imu=imu, simulated=(root / "simulated.yaml").exists())
+
+
+def _imu(root: Path, folder: Path, camera: str, chain: Camchain, data: DataSettings) -> Imu | None:
+    path, mounting = Path(data.imu or folder / "imu.h5"), root / IMU_MOUNTING
+    if not mounting.exists():
+        return read_mounted_imu(path, chain, chain.find(camera)) if data.imu else None
+    if not (data.imu or path.exists()):
+        return None
+    left = chain.find(data.names.mono_left, "data.names.mono_left")
+    return read_imu(path, chain.a_from_b(chain.find(camera), left) @ read_mounting(mounting))
 
 
 def read_poses(path: Path, camera: str | None, chain: Camchain, data: DataSettings) -> Poses:

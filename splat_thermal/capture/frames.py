@@ -26,6 +26,7 @@ class Frames:
     size: tuple[int, int]  # Width and height, as they are given out.
     source: str  # Changes when the files do.
     names: tuple[str, ...] = ()  # For each frame of the source, if it has names.
+    files: tuple[Path, ...] = ()  # Likewise.
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -104,7 +105,7 @@ def _folder(folder: Path) -> Frames:
             return _grey(np.asarray(image.convert("RGB") if image.mode == "P" else image), files[index])
 
     frames = _checked(read, len(files), folder, digest(*map(fingerprint, files)))
-    return replace(frames, names=tuple(file.stem for file in files))
+    return replace(frames, names=tuple(file.stem for file in files), files=tuple(files))
 
 
 def _video(path: Path) -> Frames:

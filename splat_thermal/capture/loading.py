@@ -5,16 +5,21 @@ from pathlib import Path
 
 import numpy as np
 
+from splat_thermal.capture import exif
 from splat_thermal.capture.calibration import read_camchain
 from splat_thermal.capture.dataset import read_dataset, read_poses
-from splat_thermal.capture.frames import open_frames
+from splat_thermal.capture.frames import Frames, open_frames
+from splat_thermal.capture.imu import read_mounted_imu
+from splat_thermal.capture.pose_files import read_tum
 from splat_thermal.capture.recording import Capture, Stream, checked_stream
 from splat_thermal.capture.text import read_timestamps
 from splat_thermal.errors import InputError
+from splat_thermal.geometry.lens import Lens
 from splat_thermal.geometry.trajectory import Trajectory
 from splat_thermal.settings import DataSettings
 
 FEWEST_FRAMES = 3
+STILLS_SECONDS = 10  # Between stills that have no times.
 LEAST_COVERED = 0.5  # Poses that cover less of the frames than this are taken to be on another clock.
 
 
@@ -26,19 +31,41 @@ def open_capture(data: DataSettings) -> Capture:
         if min(thermal.frames.size) < 16:
             raise InputError(f"data.scale={data.scale} leaves frames under 16 pixels on a side.")
     _ = thermal.lens.rays  # An unusable lens is refused now.
-    return _posed(replace(capture, thermal=thermal))
+    capture = replace(capture, thermal=thermal)
+    if capture.poses is None and data.colmap:
+        raise InputError("data.colmap gives points only, and needs poses in the same world frame: data.poses=FILE.")
+    if capture.poses is not None and data.distance:
+        raise InputError("data.distance scales estimated poses, and would be ignored. Add data.poses=estimate.")
+    return capture if capture.poses is None else _posed(capture)
 
 
 def _loose_files(data: DataSettings) -> Capture:
-    assert data.frames and data.calibration and data.poses
-    path, chain = Path(data.frames), read_camchain(Path(data.calibration))
-    lens, poses = chain.find(data.camera).lens, read_poses(Path(data.poses), data.camera, chain, data)
+    assert data.frames
+    path, chain = Path(data.frames), read_camchain(Path(data.calibration)) if data.calibration else None
+    camera = chain.find(data.camera) if chain else None
+    poses = None
+    if data.pose_file:
+        poses = read_poses(Path(data.pose_file), data.camera, chain, data) if chain else read_tum(Path(data.pose_file))
+    imu = read_mounted_imu(Path(data.imu), chain, camera) if data.imu and chain and camera else None
     stamps_ns = read_timestamps(Path(data.timestamps)) if data.timestamps else None
-    frames = open_frames(path)
-    if stamps_ns is None:
-        assert data.fps
+    if path.is_file() and not (data.timestamps or data.fps):
+        raise InputError("A video needs data.timestamps=FILE or data.fps=RATE.")
+    frames, notes = open_frames(path), list[str]()
+    if data.fps:
         stamps_ns = np.round(np.arange(len(frames)) * 1e9 / data.fps).astype(np.int64)
-    return Capture(path.resolve().name, checked_stream(frames, stamps_ns, lens, path), poses)
+    elif stamps_ns is None and (stamps_ns := exif.times_ns(frames.files)) is None:
+        stamps_ns = np.arange(len(frames)) * STILLS_SECONDS * 10**9
+        notes.append("The frames have no times, and are taken for separate stills. For a video, give data.fps=RATE.")
+    stream = checked_stream(frames, stamps_ns, camera.lens if camera else _guessed_lens(frames), path)
+    return Capture(
+        path.resolve().name, stream, poses, notes=tuple(notes), imu=imu, calibrated=bool(camera), stamped=not data.fps
+    )
+
+
+def _guessed_lens(frames: Frames) -> Lens:
+    width, height = frames.size
+    focal = (exif.focal_length(frames.files[0]) if frames.files else None) or float(max(width, height))
+    return Lens(width, height, (focal, focal, (width - 1) / 2, (height - 1) / 2))
 
 
 def _span(stamps_ns: np.ndarray) -> str:
@@ -59,13 +86,19 @@ def _window(stream: Stream, data: DataSettings) -> Stream:
     return stream.only(keep)
 
 
+def enough(covered: np.ndarray) -> bool:
+    """Whether the frames that have poses, out of all `[N]`, make a fit."""
+    return bool(covered.mean() >= LEAST_COVERED and covered.sum() >= FEWEST_FRAMES)
+
+
 def _posed(capture: Capture) -> Capture:
-    trajectory, thermal = Trajectory.through(capture.poses), capture.thermal
+    """Without the frames that the poses do not cover."""
+    trajectory, thermal = Trajectory.through(capture.path), capture.thermal
     covered = trajectory.covers(trajectory.seconds(thermal.stamps_ns))
-    if covered.mean() < LEAST_COVERED or covered.sum() < FEWEST_FRAMES:
+    if not enough(covered):
         raise InputError(
             f"The poses cover only {covered.sum()} of {len(covered)} frames: they run from "
-            f"{_span(capture.poses.stamps_ns)}, and the frames from {_span(thermal.stamps_ns)}. "
+            f"{_span(capture.path.stamps_ns)}, and the frames from {_span(thermal.stamps_ns)}. "
             "Put both on one clock, or choose the covered part with data.start and data.end."
         )
     notes = () if covered.all() else (f"{(~covered).sum()} of {len(covered)} frames have no pose and are left out.",)

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from splat_thermal.capture.frames import Frames
+from splat_thermal.capture.imu import Imu
 from splat_thermal.capture.text import rising
 from splat_thermal.errors import InputError
 from splat_thermal.geometry.lens import Lens
@@ -33,14 +35,42 @@ class Stream:
 
 
 @dataclass(frozen=True)
+class Placement:
+    """What was estimated because it was not given. The defaults describe a capture that came with everything."""
+
+    source: Literal["given", "rig", "thermal"] = "given"  # Of the poses.
+    scale: Literal["given", "baseline", "gps", "imu", "distance", "arbitrary"] = "given"
+    upright: bool = False  # Whether the world's z axis is known to point up.
+    lens_estimated: bool = False
+    readout: float | None = None  # Seconds, if it was estimated. The poses then go with this value.
+    unplaced: int = 0  # Frames that were left out.
+    dropped: int = 0  # Frames that the recording lacks, though its frame rate does not say so.
+    error: float | None = None  # Pixels: the median distance from a feature to where its point should appear.
+
+
+@dataclass(frozen=True)
 class Capture:
     name: str
     thermal: Stream
-    poses: Poses  # The thermal camera's.
+    poses: Poses | None  # The thermal camera's. If none were given, `sfm.placing.place` finds them.
     mono: tuple[Stream, ...] = ()
     slow: "Capture | None" = None  # A slow pass through the same place, in the same world frame.
     simulated: bool = False
     notes: tuple[str, ...] = ()  # What the user should know of how it was read.
+    imu: Imu | None = None
+    calibrated: bool = True  # If not, the thermal lens is a first guess.
+    stamped: bool = True  # If not, the timestamps only count the frames, at a given rate.
+    placement: Placement = Placement()
+    points: np.ndarray | None = None  # [P, 3] in the poses' frame, if they were triangulated along with the poses.
+
+    @property
+    def path(self) -> Poses:
+        """The poses of a capture that is known to have them."""
+        assert self.poses is not None, "The capture has not been placed."
+        return self.poses
+
+    def noting(self, note: str) -> "Capture":
+        return replace(self, notes=(*self.notes, note))
 
 
 def checked_stream(frames: Frames, stamps_ns: np.ndarray, lens: Lens, path: Path) -> Stream:

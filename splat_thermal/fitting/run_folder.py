@@ -54,7 +54,7 @@ def _contents(capture: Capture) -> str:
     """Tells one recording from another, wherever its files have been copied to."""
     stream = capture.thermal
     frames = (stream.frames[frame].tobytes() for frame in range(0, len(stream), len(stream) // 16 + 1))
-    return digest(stream.stamps_ns.tobytes(), stream.lens, capture.poses.world_from_camera.round(6).tobytes(), *frames)
+    return digest(stream.stamps_ns.tobytes(), stream.lens, capture.path.world_from_camera.round(6).tobytes(), *frames)
 
 
 class RunFolder:

@@ -28,7 +28,7 @@ MOST_SEEDS = 600_000
 
 
 def start_model(capture: Capture, settings: RunSettings, device: torch.device) -> Model:
-    stream, trajectory, given = capture.thermal, Trajectory.through(capture.poses), settings.sensor
+    stream, trajectory, given = capture.thermal, Trajectory.through(capture.path), settings.sensor
     fitted = stream.only(~held_out(len(stream), settings.data.holdout))
     low, level, high = _percentiles(fitted)
     units = Units(level, high - low)

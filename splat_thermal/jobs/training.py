@@ -19,6 +19,7 @@ from splat_thermal.quality.report import format_report
 from splat_thermal.quality.scores import score_held_out, score_truth
 from splat_thermal.raster.backends import choose_device
 from splat_thermal.settings import DataSettings, RunSettings
+from splat_thermal.sfm.placing import place
 from splat_thermal.storage import write_text
 
 
@@ -32,6 +33,9 @@ def train(settings: RunSettings) -> Path:
         print(f"With no data.root, {data.scene} is a simulated stand-in for the sequence of that name.", flush=True)
         data = replace(data, root=str(built_in(str(data.scene), settings.simulation)))
     capture = open_capture(data)
+    capture = place(capture, data, settings.sensor, free_readout=settings.refine.readout and not settings.sensor.readout)
+    if capture.placement.readout is not None:
+        settings = replace(settings, sensor=replace(settings.sensor, readout=capture.placement.readout))
     with folder.claimed(capture) as saved:
         for note in capture.notes:
             print(note, flush=True)
@@ -73,6 +77,7 @@ def _metrics(fit: Fit, capture: Capture, data: DataSettings) -> dict[str, Any]:
         "steps": fit.steps,
         "seconds": round(fit.seconds, 2),
         "sensor": asdict(model.sensor.settings) | timing,
+        "placement": asdict(capture.placement),
         "notes": list(capture.notes),
     }
     if fit.held_out.any():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,31 +14,147 @@ from splat_thermal.geometry.poses import inverse
 
 pycolmap.logging.minloglevel = 3
 
+FIRST_ANGLES = (10, 4, 16)  # Degrees between the first pair's rays, for each attempt. COLMAP lowers them if it must.
+CONVINCING = 0.85  # The share of the matches that a map must explain to end the attempts.
+
 Matches = Mapping[tuple[int, int], np.ndarray]
 
 
-def _camera(focal: float) -> pycolmap.Camera:
+@dataclass(frozen=True)
+class Stereo:
+    """A second camera, and which images it took."""
+
+    right_from_left: np.ndarray
+    partners: Mapping[int, int]  # For each of its images, the first camera's at the same instant.
+
+
+@dataclass(frozen=True)
+class Map:
+    poses: dict[int, np.ndarray]  # World from camera, for the images that were placed.
+    points: np.ndarray  # [P, 3]
+    seen: dict[int, np.ndarray]  # For those images: each keypoint's point, or -1.
+    zoom: float  # The focal length that was found, over the one that was given,
+    k1: float  # and the radial distortion that was found.
+
+    def explains(self, matches: Matches) -> float:
+        """The share of the matches whose two ends are one point."""
+        ends = (
+            (self.seen[a][pairs[:, 0]], self.seen[b][pairs[:, 1]])
+            for (a, b), pairs in matches.items()
+            if a in self.seen and b in self.seen
+        )
+        return sum(int(((a == b) & (a >= 0)).sum()) for a, b in ends) / sum(map(len, matches.values()))
+
+
+def _camera(focal: float, number: int = 1) -> pycolmap.Camera:
     side = 2 * round(focal)
-    return pycolmap.Camera(
-        camera_id=1, model="SIMPLE_PINHOLE", width=side, height=side, params=[focal, side / 2, side / 2]
+    camera = pycolmap.Camera(
+        camera_id=number, model="SIMPLE_RADIAL", width=side, height=side, params=[focal, side / 2, side / 2, 0]
     )
+    camera.has_prior_focal_length = True
+    return camera
 
 
 @contextmanager
-def _database(rays: Sequence[np.ndarray], matches: Matches, focal: float) -> Iterator[Path]:
+def _database(
+    rays: Sequence[np.ndarray], matches: Matches, focal: float, stereo: Stereo | None = None
+) -> Iterator[Path]:
     """A scratch database in which image `i + 1` has the keypoints `rays[i]`."""
+    partners = stereo.partners if stereo else {}
     with TemporaryDirectory() as folder:
         path = Path(folder) / "database.db"
         with pycolmap.Database.open(path) as database, pycolmap.DatabaseTransaction(database):
-            database.write_camera(_camera(focal), use_camera_id=True)
-            for number, points in enumerate(rays, 1):
-                database.write_image(pycolmap.Image(name=str(number), camera_id=1, image_id=number), use_image_id=True)
-                database.write_keypoints(number, (points * focal + round(focal)).astype(np.float32))
+            rig, left, right = pycolmap.Rig(rig_id=1), _camera(focal), _camera(focal, 2)
+            database.write_camera(left, use_camera_id=True)
+            rig.add_ref_sensor(left.sensor_id)
+            if stereo:
+                database.write_camera(right, use_camera_id=True)
+                rig.add_sensor(right.sensor_id, pycolmap.Rigid3d(stereo.right_from_left[:3]))
+            database.write_rig(rig, use_rig_id=True)
+            frames = {i: pycolmap.Frame(frame_id=i + 1, rig_id=1) for i in range(len(rays)) if i not in partners}
+            for index, points in enumerate(rays):
+                image = pycolmap.Image(name=str(index + 1), camera_id=1 + (index in partners), image_id=index + 1)
+                database.write_image(image, use_image_id=True)
+                database.write_keypoints(index + 1, (points * focal + round(focal)).astype(np.float32))
+                frames[partners.get(index, index)].add_data_id(image.data_id)
+            for frame in frames.values():
+                database.write_frame(frame, use_frame_id=True)
             for (a, b), pairs in matches.items():
                 geometry = pycolmap.TwoViewGeometry()
                 geometry.config, geometry.inlier_matches = pycolmap.TwoViewGeometryConfiguration.CALIBRATED, pairs
                 database.write_two_view_geometry(a + 1, b + 1, geometry)
         yield path
+
+
+def _options() -> pycolmap.IncrementalPipelineOptions:
+    """On one thread and with fixed seeds, so that every run gives the same."""
+    pycolmap.set_random_seed(0)
+    options = pycolmap.IncrementalPipelineOptions(extract_colors=False, num_threads=1, random_seed=0, min_num_matches=8)
+    options.ba_refine_focal_length = options.ba_refine_extra_params = options.ba_refine_sensor_from_rig = False
+    options.mapper.abs_pose_refine_focal_length = options.mapper.abs_pose_refine_extra_params = False
+    options.ba_global_max_refinements, options.triangulation.ignore_two_view_tracks = 1, False
+    return options
+
+
+def reconstruct(
+    rays: Sequence[np.ndarray], matches: Matches, focal: float, calibrated: bool, stereo: Stereo | None = None
+) -> Map | None:
+    """The largest group of images that can be placed together. With `stereo` it is in the baseline's units.
+
+    A poor first pair can place every image and be quite wrong. It then explains fewer matches, and another is tried.
+    """
+    options = _mapping_options(calibrated)
+    best, most = None, 0.0
+    with _database(rays, matches, focal, stereo) as path:
+        for seed, degrees in enumerate(FIRST_ANGLES):
+            options.random_seed, options.mapper.init_min_tri_angle = seed, degrees
+            if not (models := pycolmap.incremental_mapping(path, path.parent, path.parent, options)):
+                continue
+            found = _map(max(models.values(), key=lambda model: model.num_reg_images()), rays, focal)
+            share = found.explains(matches)
+            confirmed = abs(share - most) < 0.02
+            if share > most:
+                best, most = found, share
+            if most > CONVINCING or confirmed:
+                break
+    return best
+
+
+def _mapping_options(calibrated: bool) -> pycolmap.IncrementalPipelineOptions:
+    options = _options()
+    options.ba_refine_focal_length = options.ba_refine_extra_params = not calibrated
+    # Adjusting the whole only as it grows by half keeps the total work in step with the number of images.
+    options.ba_global_frames_ratio = options.ba_global_points_ratio = 1.5
+    options.ba_global_frames_freq = options.ba_global_points_freq = 10**9
+    options.ba_global_max_num_iterations, options.ba_global_function_tolerance = 20, 1e-4
+    options.ba_local_max_num_iterations, options.ba_local_max_refinements = 4, 1
+    options.min_model_size, options.max_num_models, options.init_num_trials = 3, 5, 30
+    options.structure_less_registration_fallback = False
+    options.mapper.init_min_num_inliers, options.mapper.abs_pose_min_num_inliers = 60, 15
+    options.mapper.init_max_forward_motion = 1
+    options.mapper.filter_min_tri_angle = options.triangulation.min_angle = 1
+    return options
+
+
+def _map(model: pycolmap.Reconstruction, rays: Sequence[np.ndarray], focal: float) -> Map:
+    poses = {i - 1: inverse(model.image(i).cam_from_world().matrix()) for i in sorted(model.reg_image_ids())}
+    seen = {index: np.full(len(rays[index]), -1) for index in poses}
+    for number, (_, point) in enumerate(sorted(model.points3D.items())):
+        for element in point.track.elements:
+            seen[element.image_id - 1][element.point2D_idx] = number
+    found, _, _, k1 = model.camera(1).params.tolist()
+    return Map(poses, _points(model), seen, found / focal, k1)
+
+
+def locate(rays: np.ndarray, points: np.ndarray, focal: float, fewest: int) -> np.ndarray | None:
+    """World from camera, if `fewest` of the `points [N, 3]` then lie along their `rays [N, 2]`."""
+    if len(rays) < fewest:
+        return None
+    options = pycolmap.AbsolutePoseEstimationOptions()
+    options.ransac.max_error, options.ransac.random_seed = 4, 0
+    options.ransac.min_num_trials, options.ransac.max_num_trials = 10, 300
+    found = pycolmap.estimate_and_refine_absolute_pose(rays * focal + round(focal), points, _camera(focal), options)
+    return inverse(found["cam_from_world"].matrix()) if found and found["num_inliers"] >= fewest else None
 
 
 def triangulate(
@@ -49,10 +166,8 @@ def triangulate(
     for number, pose in enumerate(inverse(world_from_camera), 1):
         image = pycolmap.Image(name=str(number), camera_id=1, image_id=number)
         model.add_image_with_trivial_frame(image, pycolmap.Rigid3d(pose[:3]))
-    options = pycolmap.IncrementalPipelineOptions(extract_colors=False, num_threads=1, random_seed=0, min_num_matches=8)
-    options.ba_global_max_refinements, options.ba_global_max_num_iterations = 1, 5
-    options.mapper.filter_max_reproj_error, options.triangulation.ignore_two_view_tracks = tolerance, False
-    pycolmap.set_random_seed(0)
+    options = _options()
+    options.ba_global_max_num_iterations, options.mapper.filter_max_reproj_error = 5, tolerance
     with _database(rays, matches, focal) as path:
         return _points(pycolmap.triangulate_points(model, path, path.parent, path.parent, options=options))
 
@@ -72,3 +187,8 @@ def read_points(folder: Path) -> np.ndarray:
         if not found:
             raise InputError(f"data.colmap={folder} holds no points3D.bin or points3D.txt.")
         return _points(pycolmap.Reconstruction(found[0].parent))
+
+
+def east_north_up(fixes: np.ndarray) -> np.ndarray:
+    """From latitudes, longitudes and altitudes `[N, 3]` to metres from the first."""
+    return np.array(pycolmap.GPSTransform(pycolmap.GPSTransformEllipsoid.WGS84).ellipsoid_to_enu(fixes, *fixes[0]))

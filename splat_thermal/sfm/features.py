@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import torch
-from scipy.ndimage import gaussian_filter1d
 
 MOST_FEATURES = 3000
 LONGEST_SIDE = 1000  # Larger images are reduced before the search.
@@ -18,25 +17,46 @@ class Features:
     descriptors: np.ndarray  # [N, 128] RootSIFT, of unit length
 
 
-def legible(frame: np.ndarray) -> np.ndarray:
-    """A frame without its stripes and with its local contrast evened out, in 8 bits. For matching only."""
+def blurred(image: np.ndarray, width: float) -> np.ndarray:
+    """A wide Gaussian blur, done at a reduced size."""
+    size = [max(round(side * min(2 / width, 1)), 1) for side in image.shape[::-1]]
+    small = cv2.GaussianBlur(cv2.resize(image, size, interpolation=cv2.INTER_AREA), (0, 0), min(width, 2))
+    return cv2.resize(small, image.shape[::-1])
+
+
+def destriped(frame: np.ndarray) -> np.ndarray:
     image = frame.astype(np.float32)
-    for axis in (0, 1):
-        image -= np.median(image - gaussian_filter1d(image, 2, axis=1 - axis), axis=axis, keepdims=True)
+    for axis, kernel in enumerate([(17, 1), (1, 17)]):
+        image -= np.median(image - cv2.GaussianBlur(image, kernel, 2), axis=axis, keepdims=True)
+    return image
+
+
+def evened(image: np.ndarray) -> np.ndarray:
+    """A float image with its local contrast evened out, in 8 bits."""
     width = max(image.shape) / 30
-    image -= cv2.GaussianBlur(image, (0, 0), width)
-    contrast = cv2.GaussianBlur(np.abs(image), (0, 0), width)
-    return (128 + 127 * np.tanh(image / (2 * (contrast + np.median(contrast)) + 1e-6))).astype(np.uint8)
+    image = image - blurred(image, width)
+    contrast = blurred(np.abs(image), width)
+    return (128 + 127 * np.tanh(image / (2 * (contrast + np.median(contrast[::8, ::8])) + 1e-6))).astype(np.uint8)
+
+
+def legible(frame: np.ndarray) -> np.ndarray:
+    """A frame without its stripes and with its contrast stretched. For matching only."""
+    return evened(destriped(frame))
 
 
 def extract(frame: np.ndarray) -> Features:
     scale = min(LONGEST_SIDE / max(frame.shape), 1)
-    small = cv2.resize(frame, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    sift = cv2.SIFT.create(MOST_FEATURES, contrastThreshold=0.02, enable_precise_upscale=True)
-    points, descriptors = sift.detectAndCompute(legible(small), None)
+    found = describe(legible(cv2.resize(frame, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)))
+    return Features((found.pixels + 0.5) / scale - 0.5, found.descriptors)
+
+
+def describe(image: np.ndarray, most: int = MOST_FEATURES) -> Features:
+    """The features of an image that is already legible."""
+    sift = cv2.SIFT.create(most, contrastThreshold=0.02, enable_precise_upscale=True)
+    points, descriptors = sift.detectAndCompute(image, None)
     if not points:
         return Features(np.empty((0, 2)), np.empty((0, 128), np.float32))
-    pixels = (np.array([point.pt for point in points]) + 0.5) / scale - 0.5
+    pixels = np.array([point.pt for point in points])
     return Features(pixels, np.sqrt(descriptors / descriptors.sum(1, keepdims=True).clip(min=1)))
 
 

@@ -22,6 +22,8 @@ def sparse_seeds(capture: Capture, thermal: Posed, colmap: Path | None = None) -
         from splat_thermal.sfm.colmap import read_points
 
         points = read_points(colmap) - origin
+    elif capture.points is not None:
+        points = capture.points - origin
     else:
         first, last = thermal.stream.stamps_ns[[0, -1]]
         during = (mono.only((mono.stamps_ns >= first) & (mono.stamps_ns <= last)) for mono in capture.mono)
@@ -30,8 +32,8 @@ def sparse_seeds(capture: Capture, thermal: Posed, colmap: Path | None = None) -
         if len(points) < FEWEST_POINTS:  # No monochrome cameras, or a night too dark for them.
             points = triangulate_shots(stereo_shots([thermal]))
     slow = None
-    if capture.slow:
-        path = Trajectory.through(capture.slow.poses, origin)
+    if capture.slow and capture.slow.poses:
+        path = Trajectory.through(capture.slow.path, origin)
         stream = _covered(capture.slow.thermal, path)
         slow = Posed(stream, path, thermal.shift, thermal.readout) if len(stream) else None
     return valued_points(points, thermal, slow)

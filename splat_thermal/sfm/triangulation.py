@@ -14,9 +14,15 @@ from splat_thermal.storage import cached, digest
 SAME_TRIGGER_NS = 2_000_000
 NEIGHBOURS = 6
 TOLERANCE = 2.5  # Pixels.
-RECIPE = 1  # Raise it when a change here makes cached points wrong.
+RECIPE = 2  # Raise it when a change here makes cached points wrong.
 
 Shot = tuple[Posed, int]
+
+
+def partners(ours_ns: np.ndarray, theirs_ns: np.ndarray) -> np.ndarray:
+    """For each of our frames, the other camera's at the same trigger, or -1."""
+    nearest = np.searchsorted(theirs_ns, ours_ns - SAME_TRIGGER_NS).clip(max=len(theirs_ns) - 1)
+    return np.where(np.abs(theirs_ns[nearest] - ours_ns) <= SAME_TRIGGER_NS, nearest, -1)
 
 
 def stereo_shots(cameras: Sequence[Posed]) -> list[Shot]:
@@ -24,9 +30,8 @@ def stereo_shots(cameras: Sequence[Posed]) -> list[Shot]:
     first, *others = cameras
     if not others:
         return [(first, frame) for frame in first.keyframes()]
-    ours, theirs = first.stream.stamps_ns, others[0].stream.stamps_ns
-    partner = np.searchsorted(theirs, ours - SAME_TRIGGER_NS).clip(max=len(theirs) - 1)
-    alone = np.abs(theirs[partner] - ours) > SAME_TRIGGER_NS
+    partner = partners(first.stream.stamps_ns, others[0].stream.stamps_ns)
+    alone = partner < 0
     frames = first.keyframes(costs=alone)
     return [(first, frame) for frame in frames] + [(others[0], partner[frame]) for frame in frames if not alone[frame]]
 

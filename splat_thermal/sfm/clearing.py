@@ -1,0 +1,55 @@
+"""Frames made fit for tracking: without the fixed pattern, which features would cling to, and without the lag's smear."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from splat_thermal.capture.recording import Stream
+from splat_thermal.sfm.features import blurred, destriped, evened
+from splat_thermal.sfm.flow import Flow, grid
+
+PATTERN_FRAMES, FEWEST_PATTERN_FRAMES = 64, 16
+PATTERN_WIDTH = 4  # Pixels. Coarser parts of the pattern cannot be told from the scene, and hardly move a feature.
+CELLS = 32
+USUAL_TAU = 0.008  # Seconds: a guess for a microbolometer of which nothing is known.
+
+
+@dataclass(frozen=True)
+class Cleared:
+    stream: Stream
+    flow: Flow
+    tau: float = 0.0  # A rough value serves: it changes how features look, and not where they are said to be.
+    thermal: bool = True  # Other cameras have no pattern to take out.
+
+    @cached_property
+    def _pattern(self) -> np.ndarray | None:
+        """The fine detail that stays in place while the image moves."""
+        travel = self.flow.travel()
+        marks = np.arange(0, travel[-1], max(travel[-1] / PATTERN_FRAMES, PATTERN_WIDTH / 2))
+        chosen = np.unique(np.searchsorted(travel, marks))
+        if len(chosen) < FEWEST_PATTERN_FRAMES:
+            return None
+        frames = (self.stream.frames[frame].astype(np.float32) for frame in chosen)
+        return np.median([frame - blurred(frame, PATTERN_WIDTH) for frame in frames], axis=0)
+
+    def velocities(self, frame: int, pixels: np.ndarray) -> np.ndarray:
+        return self.flow.velocities(frame, pixels, self.stream.stamps_ns)
+
+    def image(self, frame: int) -> np.ndarray:
+        """A pixel lags its input by `tau` times its rate of change, which is the image's gradient along its motion."""
+        raw, size = self.stream.frames[frame].astype(np.float32), self.stream.frames.size
+        if not self.thermal:
+            return evened(raw)
+        image = destriped(raw) if self._pattern is None else raw - self._pattern
+        smear = self.tau * self.velocities(frame, grid(size, CELLS)).astype(np.float32)
+        if smear.any():
+            image = cv2.GaussianBlur(image, (0, 0), 1.0)
+            across, down = (cv2.resize(part, size) / 8 for part in smear.T.reshape(2, CELLS, CELLS))
+            image = image - across * cv2.Sobel(image, -1, 1, 0) - down * cv2.Sobel(image, -1, 0, 1)
+        return evened(image)
+
+    def in_frame(self, frame: int, pixels: np.ndarray) -> np.ndarray:
+        """From the pixels `[M, 2]` of `image` to the centres of their smears in the frame itself."""
+        return pixels - self.tau * self.velocities(frame, pixels)
