@@ -83,6 +83,8 @@ def _for_hydra(argument: str, schema: type, sweeps: bool) -> str:
         )
     if "," in value and not (sweeps or name in PATHS or value.startswith("[")):
         raise InputError(f"{argument} has a comma. Write decimals with a point; to sweep over values, add --multirun.")
+    if name in ("sensor.tau", "sensor.readout"):
+        value = value.replace("estimate", "null")
     if name in PATHS and not value:
         raise InputError(f"{name}= names no path.")
     if name in PATHS and value != "null" and not (value[0] == value[-1] and value[0] in "'\""):

@@ -8,9 +8,8 @@ from typing import Any
 from splat_thermal.errors import InputError
 from splat_thermal.simulation.settings import SimulationSettings
 
-
 # The settings that name a file or a folder.
-_DATA_PATHS = ("root", "frames", "timestamps", "calibration", "poses", "colmap", "imu")
+_DATA_PATHS = ("root", "frames", "timestamps", "calibration", "poses", "colmap", "imu", "hot", "cold")
 PATHS = ("out", "run", *(f"data.{name}" for name in _DATA_PATHS))
 
 
@@ -53,6 +52,8 @@ class DataSettings:
     poses: str | None = None  # A file, or `estimate` to ignore the poses that a sequence comes with.
     colmap: str | None = None
     imu: str | None = None
+    hot: str | None = None  # Frames of a hot plate and of a cold one.
+    cold: str | None = None
     distance: float | None = None  # Metres to what the first frame shows at its centre. It scales estimated poses.
     camera: str | None = None
     start: float | None = None
@@ -66,6 +67,8 @@ class DataSettings:
         _within("data.holdout", self.holdout, 2)
         _within("data.scale", self.scale, 0.01, 1)
         _within("data.distance", self.distance, 0.001, 1e6, " metres")
+        if bool(self.hot) != bool(self.cold):
+            raise InputError("Give both data.hot and data.cold, or neither.")
         if self.distance and self.pose_file:
             raise InputError("data.distance scales estimated poses, and would be ignored with data.poses=FILE.")
         if self.scene:
@@ -92,8 +95,8 @@ class DataSettings:
 
 @dataclass
 class SensorSettings:
-    tau: float = 0.0
-    readout: float = 0.0
+    tau: float | None = None  # None, which is typed `estimate`, has the fit find it.
+    readout: float | None = None
     delay: float = 0.0
     exposure: float = 0.0
     offset: bool = True
@@ -105,6 +108,20 @@ class SensorSettings:
         _within("sensor.delay", self.delay, -0.25, 0.25, " seconds")
 
 
+@dataclass(frozen=True)
+class Timing:
+    """A sensor's timing, with nothing left unknown."""
+
+    tau: float = 0.0
+    readout: float = 0.0
+    delay: float = 0.0
+
+    @property
+    def middle(self) -> float:
+        """From a frame's timestamp to the mean moment that it shows."""
+        return self.delay - self.tau + self.readout / 2
+
+
 @dataclass
 class RefineSettings:
     """Which given values the fit may correct."""
@@ -113,8 +130,9 @@ class RefineSettings:
     time_offset: bool = True
     mounting: bool = True
     readout: bool = True
-    tau: bool = False
+    lens: bool | None = None  # By default, only one that was estimated.
     levels: bool = True
+    gains: bool | None = None  # By default, only for 8-bit frames.
 
 
 @dataclass
@@ -160,6 +178,8 @@ class RunSettings:
         for name in self.method.lacks:
             if attrgetter(name)(self) != 0:
                 raise InputError(f"method={self.method.name} has no use for {name}, and would ignore it. Leave it out.")
+        if self.refine.gains and not self.refine.levels:
+            raise InputError("refine.gains needs refine.levels.")
         if not self.simulates and self.simulation != SimulationSettings():
             raise InputError("The simulation settings are for a built-in scene, and would be ignored with a recording.")
 

@@ -4,6 +4,6 @@
 method:
   name: gsotm
   velocities: true
-  lacks: [sensor.tau, sensor.offset, sensor.gain, refine.time_offset, refine.readout]
+  lacks: [sensor.tau, sensor.offset, sensor.gain, refine.poses, refine.mounting]
 sensor: {tau: 0, exposure: 0.01, offset: false, gain: false}
-refine: {time_offset: false, readout: false}
+refine: {poses: false, time_offset: false, mounting: false, readout: false, levels: false}

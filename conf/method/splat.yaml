@@ -1,7 +1,7 @@
 # @package _global_
-# Plain splatting: each frame is taken for an instant, global-shutter view.
+# Plain splatting: each frame is taken for an instant, global-shutter view from its given pose.
 method:
   name: splat
-  lacks: [sensor.tau, sensor.readout, sensor.delay, sensor.exposure, sensor.offset, sensor.gain, refine.time_offset, refine.readout]
+  lacks: [sensor.tau, sensor.readout, sensor.delay, sensor.exposure, sensor.offset, sensor.gain, refine.readout]
 sensor: {tau: 0, readout: 0, delay: 0, offset: false, gain: false}
-refine: {time_offset: false, readout: false}
+refine: {poses: false, time_offset: false, mounting: false, readout: false, levels: false}

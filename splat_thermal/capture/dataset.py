@@ -3,9 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from splat_thermal.capture.calibration import Camchain, read_camchain, read_mounting
 from splat_thermal.capture.frames import open_h5
 from splat_thermal.capture.imu import Imu, read_imu, read_mounted_imu
+from splat_thermal.capture.plates import find_plates
 from splat_thermal.capture.pose_files import read_h5_poses, read_tum
 from splat_thermal.capture.recording import Capture, Stream, checked_stream
 from splat_thermal.errors import InputError
@@ -34,10 +37,14 @@ def read_dataset(root: Path, scene: str, data: DataSettings) -> Capture:
     camera = data.camera or "adk_right"
 
     def sequence(folder: Path, name: str, poses: Path | None) -> Capture:
-        thermal = _windowed(_stream(folder, camera, camera, chain), name)
+        whole = _stream(folder, camera, camera, chain)
+        inside = _window(whole, name)
+        plates = find_plates(whole.frames.only(~inside)) if name == scene and not inside.all() else None
         pair = [stem for stem in (data.names.mono_left, data.names.mono_right) if (folder / f"{stem}.h5").exists()]
         mono = tuple(_stream(folder, stem, camera, chain) for stem in pair)
-        return Capture(name, thermal, read_poses(poses, camera, chain, data) if poses else None, mono)
+        return Capture(
+            name, whole.only(inside), read_poses(poses, camera, chain, data) if poses else None, mono, plates=plates
+        )
 
     def own_poses(folder: Path) -> Path | None:
         path = folder / f"{data.names.poses}.h5"
@@ -78,7 +85,7 @@ def _stream(folder: Path, name: str, thermal: str, chain: Camchain) -> Stream:
     return replace(stream, thermal_from_camera=chain.a_from_b(chain.find(thermal), camera))
 
 
-def _windowed(stream: Stream, scene: str) -> Stream:
+def _window(stream: Stream, scene: str) -> np.ndarray:
     """Leaves the plates out of a published recording. Any other, which does not span the window, stays whole."""
     (start, end), seconds = WINDOWS[scene], stream.stamps_ns * 1e-9
-    return stream.only((seconds >= start) & (seconds <= end)) if seconds[0] < start and seconds[-1] > end else stream
+    return ((seconds >= start) & (seconds <= end)) | (seconds[0] >= start) | (seconds[-1] <= end)

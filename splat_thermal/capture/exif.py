@@ -53,7 +53,9 @@ def fixes(files: Sequence[Path]) -> np.ndarray:
     found = np.full((len(files), 3), np.nan)
     for row, (_, tags) in zip(found, map(_tags, files), strict=True):
         with suppress(*_SENSELESS):
-            north, east = (np.array(tags[tag], float) @ [1, 1 / 60, 1 / 3600] for tag in (GPS.GPSLatitude, GPS.GPSLongitude))
+            north, east = (
+                np.array(tags[tag], float) @ [1, 1 / 60, 1 / 3600] for tag in (GPS.GPSLatitude, GPS.GPSLongitude)
+            )
             south, west = tags[GPS.GPSLatitudeRef].startswith("S"), tags[GPS.GPSLongitudeRef].startswith("W")
             below = tags.get(GPS.GPSAltitudeRef) in (1, b"\1")
             if (north or east) and north <= 90:  # A receiver with no fix writes zeros.

@@ -9,6 +9,7 @@ from splat_thermal.capture import exif
 from splat_thermal.capture.calibration import read_camchain
 from splat_thermal.capture.dataset import read_dataset, read_poses
 from splat_thermal.capture.frames import Frames, open_frames
+from splat_thermal.capture.habits import read_plates, without_habits
 from splat_thermal.capture.imu import read_mounted_imu
 from splat_thermal.capture.pose_files import read_tum
 from splat_thermal.capture.recording import Capture, Stream, checked_stream
@@ -25,7 +26,12 @@ LEAST_COVERED = 0.5  # Poses that cover less of the frames than this are taken t
 
 def open_capture(data: DataSettings) -> Capture:
     capture = read_dataset(Path(data.root), data.scene, data) if data.root and data.scene else _loose_files(data)
-    thermal = _window(capture.thermal, data)
+    if data.hot and data.cold:
+        capture = replace(capture, plates=read_plates(data.hot, data.cold, capture.thermal.frames.size))
+    capture = without_habits(replace(capture, thermal=_window(capture.thermal, data)))
+    thermal = capture.thermal
+    if len(thermal) < FEWEST_FRAMES:
+        raise InputError(f"All but {len(thermal)} of the frames repeat the one before: the camera was frozen.")
     if data.scale != 1:
         thermal = thermal.scaled(data.scale)
         if min(thermal.frames.size) < 16:

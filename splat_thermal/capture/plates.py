@@ -45,14 +45,19 @@ class Plates:
 def find_plates(frames: Frames) -> Plates | None:
     """The hottest and the coldest of the featureless frames, if those are plates."""
     frames = frames.thinned(4 * MOST_FRAMES)
-    small = np.array([cv2.resize(frames[i].astype(np.float32), (32, 32), interpolation=cv2.INTER_AREA) for i in range(len(frames))])
+    small = np.array(
+        [cv2.resize(frames[i].astype(np.float32), (32, 32), interpolation=cv2.INTER_AREA) for i in range(len(frames))]
+    )
     levels = small.mean((1, 2))
     hottest = small[levels.argsort()[-1 - len(levels) // 20]]
     reach = hottest.mean() - levels.min()
     # A plate differs from the hot one by the same amount everywhere, but for the spread of the gains.
     unevenness = (small - hottest).std((1, 2))
     below = hottest.mean() - levels
-    hot, cold = (np.abs(below) < 0.03 * reach) & (unevenness < 0.01 * reach), (below > 0.2 * reach) & (unevenness < 0.05 * below)
+    hot, cold = (
+        (np.abs(below) < 0.03 * reach) & (unevenness < 0.01 * reach),
+        (below > 0.2 * reach) & (unevenness < 0.05 * below),
+    )
     if hot.sum() < 3 or cold.sum() < 3:
         return None
     cold &= unevenness / below.clip(min=1e-9) <= 1.5 * np.quantile(unevenness[cold] / below[cold], 0.25)

@@ -8,10 +8,12 @@ import numpy as np
 
 from splat_thermal.capture.frames import Frames
 from splat_thermal.capture.imu import Imu
+from splat_thermal.capture.plates import Plates
 from splat_thermal.capture.text import rising
 from splat_thermal.errors import InputError
 from splat_thermal.geometry.lens import Lens
 from splat_thermal.geometry.poses import Poses
+from splat_thermal.geometry.trajectory import STILLS_APART
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,15 @@ class Stream:
 
     def __len__(self) -> int:
         return len(self.stamps_ns)
+
+    @property
+    def period(self) -> float:
+        """The usual time between frames, in seconds."""
+        return float(np.median(np.diff(self.stamps_ns))) * 1e-9
+
+    @property
+    def stills(self) -> bool:
+        return self.period > STILLS_APART
 
     def only(self, keep: np.ndarray) -> "Stream":
         return replace(self, frames=self.frames.only(keep), stamps_ns=self.stamps_ns[keep])
@@ -58,6 +69,7 @@ class Capture:
     simulated: bool = False
     notes: tuple[str, ...] = ()  # What the user should know of how it was read.
     imu: Imu | None = None
+    plates: Plates | None = None
     calibrated: bool = True  # If not, the thermal lens is a first guess.
     stamped: bool = True  # If not, the timestamps only count the frames, at a given rate.
     placement: Placement = Placement()

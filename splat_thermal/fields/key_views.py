@@ -1,7 +1,6 @@
 """Chooses the few pinhole views from which all of a frame's samples can be looked up."""
 
 import math
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +8,8 @@ import numpy as np
 from splat_thermal.fields.interface import Samples
 from splat_thermal.geometry.poses import inverse
 
-ZOOM = float(
-    os.environ.get("ZOOM", 2**0.5)
-)  # Bilinear look-up at this pitch blurs as much as a square pixel of the sensor does.
-PARALLAX_PER_KEY = float(
-    os.environ.get("PPK", 4.0)
-)  # Pixels by which near things may slide over far ones among one key's samples.
+ZOOM = 2**0.5  # Bilinear look-up at this pitch blurs as much as a square pixel of the sensor does.
+PARALLAX_PER_KEY = 4.0  # Pixels by which near things may slide over far ones among one key's samples.
 TURN_PER_KEY = 0.2  # Radians.
 MOST_KEYS = 6
 MARGIN = 2.0  # Pixels.

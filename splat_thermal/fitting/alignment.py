@@ -6,7 +6,6 @@ the measurements are merged, under a prior whose size is learned from them: pose
 Twists are handled in pixels here, that is, times the focal length.
 """
 
-import os
 from typing import Any
 
 import numpy as np
@@ -17,12 +16,11 @@ from torch import Tensor
 
 from splat_thermal.sensor.model import Sensor
 
-E = lambda k, d: float(os.environ.get(k, d))
 STRIDE = 3  # Pixels between those from which the information is summed.
-CORRELATED = E("CORR", 1000)  # Pixels whose errors count as one, since the scene's own flaws make most of them.
-MEMORY = E("MEM", 0.1)  # Seconds over which the errors of the given poses are alike.
-FIRST_DOUBT, LEAST_DOUBT = E("DOUBT", 1.0), E("LEAST", 0.02)  # Pixels.
-LONGEST_STEP = 4.0  # Pixels.
+CORRELATED = 1000  # Pixels whose errors count as one, since the scene's own flaws make most of them.
+MEMORY = 0.1  # Seconds over which the errors of the given poses are alike.
+FIRST_DOUBT, LEAST_DOUBT = 1.0, 0.02  # Pixels.
+FIRST_UNREST, LONGEST_STEP = 0.5, 4.0  # Pixels.
 
 
 def information(image: Tensor, weights: Tensor, rays: Tensor, inverse_depths: Tensor) -> np.ndarray:
@@ -44,7 +42,7 @@ class Aligner:
         self.measured, self.information = np.zeros((count, 6)), np.zeros((count, 6, 6))
         self.doubt = np.full(6, FIRST_DOUBT)  # The prior's standard deviation.
         self.mounting = np.zeros(3)  # The turn that all frames share.
-        self.unrest = np.array(FIRST_DOUBT)  # How far recent visits have moved the image.
+        self.unrest = np.array(FIRST_UNREST)  # How far recent visits have moved the image.
 
     def state(self) -> dict[str, Any]:
         return {name: torch.tensor(value) for name, value in vars(self).items() if isinstance(value, np.ndarray)}
@@ -60,9 +58,11 @@ class Aligner:
         twists.grad, scale = None, np.trace(curvature[:2, :2]) / 2
         if not (scale > 0 and np.isfinite(slope).all()):
             return
-        step = -np.linalg.solve(curvature + E("RIDGE", 1e-3) * scale * np.eye(6), slope)
+        step = -np.linalg.solve(curvature + 1e-3 * scale * np.eye(6), slope)
         moved = np.sqrt(step @ curvature @ step / scale)
-        self.measured[frame] = twists.detach()[:, frame].numpy() * focal + step * E("DAMP", 1) * LONGEST_STEP / max(moved, LONGEST_STEP)
+        self.measured[frame] = twists.detach()[:, frame].numpy() * focal + step * LONGEST_STEP / max(
+            moved, LONGEST_STEP
+        )
         self.information[frame] = curvature / (CORRELATED * max(error, 1e-4))
         self.unrest += 0.05 * (min(moved, LONGEST_STEP) - self.unrest)
 
@@ -75,7 +75,9 @@ class Aligner:
         # What all frames share is not the prior's to shrink. A move of the whole world is dropped, so that the scene
         # stays in the user's frame; a shift along the path is the clock's; a steady turn is the mounting's.
         turn = np.broadcast_to(np.eye(6, 3), (len(seen), 6, 3))
-        shared = np.dstack([velocities[..., None] * self.retimes, turn * self.remounts, _world_moves(poses, motion.depth)])
+        shared = np.dstack(
+            [velocities[..., None] * self.retimes, turn * self.remounts, _world_moves(poses, motion.depth)]
+        )
         system = splu(self._precision())
         rest, amounts = self._solve(system, shared)
         self.mounting = amounts[1:4] / self.focal
@@ -86,13 +88,15 @@ class Aligner:
         motion.velocities.copy_(torch.from_numpy(_rates(motion.times.numpy(), twists).T))
 
         noise = np.linalg.inv(self.information[seen] + np.diag(self.doubt**-2)).diagonal(0, 1, 2)
-        variance = (np.square(rest[seen]) + E("EMN", 1) * noise).reshape(-1, 2, 3).mean((0, 2)).repeat(3)
-        self.doubt = np.maximum(self.doubt + E("EMR", 0.2) * (np.sqrt(variance) - self.doubt), LEAST_DOUBT)
+        variance = (np.square(rest[seen]) + noise).reshape(-1, 2, 3).mean((0, 2)).repeat(3)
+        self.doubt = np.maximum(self.doubt + 0.2 * (np.sqrt(variance) - self.doubt), LEAST_DOUBT)
 
     def _prior(self) -> sparse.sparray:
         """The precision of an Ornstein-Uhlenbeck process: across a gap, or between stills, nothing is shared."""
         alike = np.exp(-np.diff(self.sensor.motion.times.numpy()) / MEMORY)
-        news = sparse.diags_array([np.append(1, 1 / np.sqrt(1 - alike**2)), -alike / np.sqrt(1 - alike**2)], offsets=[0, -1])
+        news = sparse.diags_array(
+            [np.append(1, 1 / np.sqrt(1 - alike**2)), -alike / np.sqrt(1 - alike**2)], offsets=[0, -1]
+        )
         return sparse.kron(news.T @ news, sparse.diags_array(self.doubt**-2))
 
     def _precision(self) -> sparse.sparray:

@@ -1,7 +1,5 @@
 """Grows the scene where the fit pulls hardest, and drops the Gaussians that no frame needs."""
 
-import os
-
 import torch
 from torch import Tensor
 
@@ -10,9 +8,8 @@ from splat_thermal.fitting.adam import Adam
 from splat_thermal.geometry.rotations import matrix_from_wxyz
 from splat_thermal.raster.interface import LOG_SCALE, LOGIT_OPACITY, MEAN, WXYZ
 
-E = lambda k, d: float(os.environ.get(k, d))
-FAINTEST = E("FAINT", 0.02)  # Opacity.
-SMALLEST_SPLIT = E("SMALL", 0.5)  # Pixels.
+FAINTEST = 0.02  # Opacity.
+SMALLEST_SPLIT = 0.5  # Pixels.
 
 
 @torch.no_grad()
@@ -22,16 +19,16 @@ def densify(gaussians: Gaussians, adam: Adam, count: int) -> None:
     longest, axis = table[LOG_SCALE].max(0)
     alive = (table[LOGIT_OPACITY].sigmoid() > FAINTEST) & table.isfinite().all(0)
     # How hard frames have been pulling each one to and fro, for a move of its own size.
-    pull = adam.mean_square[MEAN].sum(0).sqrt() * footprints * (longest.exp() / footprints) ** E("SIZEPOW", 0.5)
+    pull = adam.mean_square[MEAN].sum(0).sqrt() * footprints * (longest.exp() / footprints) ** 0.5
     pull = pull.nan_to_num() * alive * (longest.exp() > SMALLEST_SPLIT * footprints)
     wanted = min(count - int(alive.sum()), len(gaussians) // 2, int((pull > 0).sum()))
     parents = pull.topk(max(wanted, 0)).indices
 
     # Two halves along the longest axis, which together have about the parent's extent and density.
     halves, each = table[:, parents], torch.arange(len(parents), device=table.device)
-    step = (matrix_from_wxyz(halves[WXYZ].T)[each, :, axis[parents]] * longest[parents, None].exp()).T * E("STEP", 0.7)
-    halves[LOG_SCALE.start + axis[parents], each] += torch.tensor(E("SHRINK", 0.65)).log()
-    halves[LOGIT_OPACITY] = (halves[LOGIT_OPACITY].sigmoid() * E("OPA", 0.8)).logit()
+    step = (matrix_from_wxyz(halves[WXYZ].T)[each, :, axis[parents]] * longest[parents, None].exp()).T * 0.7
+    halves[LOG_SCALE.start + axis[parents], each] += torch.tensor(0.65).log()
+    halves[LOGIT_OPACITY] = (halves[LOGIT_OPACITY].sigmoid() * 0.8).logit()
     halves, step = halves.repeat(1, 2), torch.cat([step, -step], 1)
     halves[MEAN] += step
     alive[parents] = False

@@ -1,6 +1,5 @@
 """One step of a fit, and all the state that the next step depends on."""
 
-import os
 import time
 from functools import lru_cache
 from typing import Any
@@ -10,25 +9,19 @@ import torch
 from torch import Tensor
 
 from splat_thermal.capture.frames import Frames
-from splat_thermal.fitting import levels, schedule
-from splat_thermal.fitting.alignment import Aligner, information
+from splat_thermal.fitting import levels, loss, schedule
 from splat_thermal.fitting.adam import Adam
+from splat_thermal.fitting.alignment import Aligner, information
 from splat_thermal.fitting.densify import densify
 from splat_thermal.fitting.model import Model
+from splat_thermal.raster.interface import MEAN, VALUE
 from splat_thermal.sensor.model import Request
 from splat_thermal.settings import RunSettings
 
-E = lambda k, d: float(os.environ.get(k, d))
 FRAME_CACHE_BYTES = 256 * 2**20
-KNEE = E("KNEE", 0.02)  # In the fit's units. The loss is quadratic below it and linear above.
 COUNTERS = ("steps", "seconds", "rounds", "seeds", "planned")
-
-
-def softened(image: Tensor, sigma: float) -> Tensor:
-    if sigma < 0.5:
-        return image
-    import cv2
-    return torch.from_numpy(cv2.GaussianBlur(image.numpy(), (0, 0), sigma))
+BETAS = 0.8, 0.99
+COARSENESS = 6.0  # While poses move, the loss sees pixels this many times as large as their moves.
 
 
 class Fit:
@@ -37,9 +30,8 @@ class Fit:
         self.held_out = schedule.held_out(len(frames), settings.data.holdout)
         self.fitted = np.flatnonzero(~self.held_out)
         self.steps, self.seconds, self.rounds, self.seeds = 0, 0.0, 0, len(model.gaussians)
-        self.planned = settings.train.steps
-        if self.planned is None:
-            self.planned = schedule.default_steps(len(self.fitted), model.views)
+        planned = settings.train.steps
+        self.planned = schedule.default_steps(len(self.fitted), model.start.views) if planned is None else planned
         self.errors: list[float] = []  # Each step's mean absolute error, in counts.
         self.usable = sensor.lens.usable.to(sensor.rays)
 
@@ -47,14 +39,12 @@ class Fit:
         def target(frame: int) -> Tensor:
             return model.units.from_counts(torch.from_numpy(frames[frame].astype(np.float32)).to(sensor.rays))
 
-        self.target = target
-        self.adams = {name: Adam(self.tables[name], (E("B1", 0.8), E("B2", 0.99))) for name in self._rates()}
-        for name, rates in self._rates().items():
-            self.tables[name].requires_grad_(any(rates))
-        refine = settings.refine
-        self.aligner = Aligner(sensor, refine.time_offset, refine.mounting)
+        self.target, self.adams, refine = target, {}, settings.refine
+        for name, rates in schedule.rates(settings, model.start.estimated, 0).items():
+            self.adams[name] = Adam(self.tables[name].requires_grad_(any(rates)), BETAS)
         sensor.motion.twists.requires_grad_(refine.poses)
-        self.thumbnail = sensor.lens.scaled(64 / sensor.lens.width)
+        self.aligner = Aligner(sensor, *(name in model.start.estimated for name in ("time_offset", "mounting")))
+        self.gains = refine.levels and (model.footage.bits == 8 if refine.gains is None else refine.gains)
 
     @property
     def tables(self) -> dict[str, Tensor]:
@@ -66,68 +56,82 @@ class Fit:
             return min(self.seconds / self.settings.train.seconds, 1)
         return self.steps / self.planned if self.planned else 1
 
-    def _rates(self) -> dict[str, list[float]]:
-        """For each row of each table. A Gaussian's position is in pixels, and times are in seconds."""
-        sensor, refine = self.settings.sensor, self.settings.refine
-        position = E("LM", 0.6) * E("DM", 0.1) ** self.progress
-        return {
-            "table": [position] * 3 + [E("LQ", 0.06)] * 4 + [E("LS", 0.06)] * 3 + [E("LO", 0.1), E("LV", 0.005)],
-            "background": [0.001],
-            "response.pattern": [E("LP", 3e-4) * sensor.offset, E("LG", 1e-4) * sensor.gain],
-            "retiming": [E("LT", 5e-5) * refine.tau, E("LR", 5e-5) * (refine.readout and sensor.readout > 0), 2e-5 * (refine.time_offset and not refine.poses)],
-            "motion.velocities": [E("LVEL", 0.01) * self.settings.method.velocities] * 6,
-        }
-
     def step(self) -> None:
-        began, model, sensor = time.perf_counter(), self.model, self.model.sensor
-        frame = schedule.frame_at(self.steps, self.fitted, self.settings.seed)
-        carries = sensor.can_carry(frame) and not self.held_out[frame - 1]
-        (predicted,) = sensor(model.gaussians, [Request(frame, self.target(frame - 1) if carries else None)])
-        image, refine = predicted.detach(), self.settings.refine
-        if refine.levels:
-            level, gain = levels.match(image, self.target(frame), self.usable, bool(E("GAINS", 0)), KNEE)
-            image = image * (1 + gain) + level
-        error = (image - self.target(frame)).mul_(self.usable)
-        blur = min(E("C2F", 0) * float(self.aligner.unrest), 8)
-        soft = softened(error, blur)
-        weights = soft.square().add_(KNEE**2).rsqrt_()  # Charbonnier's loss.
-        predicted.backward(softened(soft * weights, blur))
-        mean_error = error.abs().mean().item()
-        if refine.levels:
-            sensor.response.relevel(frame, level, gain)
-        if refine.poses:
-            near = model.gaussians.inverse_depths(sensor.pose(frame), self.thumbnail) * sensor.motion.depth
-            clean = softened(image - sensor.response.pattern.detach()[0], blur)
-            self.aligner.observe(frame, information(clean, weights, sensor.rays, near), mean_error)
-        if (self.steps + 1) % max(10, len(self.fitted) // 20) == 0:
-            if refine.poses and self.progress > E("WAIT", 0.03):
-                self.aligner.merge()
-            if self.steps < len(self.fitted):
-                pass
-
-        tables, pace = self.tables, schedule.pace(self.progress)
-        for name, rates in self._rates().items():
-            scaled = (model.gaussians.footprints, 3) if name == "table" else (None, 0)
-            self.adams[name].step(tables[name], [rate * pace for rate in rates], *scaled)
-        sensor.response.pin()
+        began = time.perf_counter()
+        self._visit(int(schedule.order(self.steps, self.fitted, self.settings.seed)[self.steps % len(self.fitted)]))
+        self._descend()
+        if (self.steps + 1) % schedule.merge_every(len(self.fitted)) == 0:
+            self._merge()
         if (due := schedule.rounds_due(self.progress)) > self.rounds:
             most = self.settings.train.gaussians or self.seeds * schedule.GROWTH
-            self.rounds = due
-            densify(
-                model.gaussians, self.adams["table"], round(self.seeds * (most / self.seeds) ** (due / schedule.ROUNDS))
-            )
-        self.errors.append(mean_error * model.units.spread)
+            count, self.rounds = round(self.seeds * (most / self.seeds) ** (due / schedule.ROUNDS)), due
+            densify(self.model.gaussians, self.adams["table"], count)
         # The first step compiles and loads kernels, which is no part of the fit's budget.
         self.steps, self.seconds = self.steps + 1, self.seconds + (time.perf_counter() - began if self.steps else 0)
+
+    def _visit(self, frame: int) -> None:
+        """Predict a frame and leave its gradients. Its own level, gain and pose are solved for on the spot."""
+        model, sensor, refine, target = self.model, self.model.sensor, self.settings.refine, self.target(frame)
+        carries = sensor.can_carry(frame) and not self.held_out[frame - 1]
+        (predicted,) = sensor(model.gaussians, [Request(frame, self.target(frame - 1) if carries else None)])
+        image, level, gain = self.matched(predicted.detach(), target)
+        error = (image - target).mul_(self.usable)
+        pitch = COARSENESS * float(self.aligner.unrest) if refine.poses else 1
+        soft = loss.softened(error, pitch)
+        weights = loss.weights(soft)
+        predicted.backward(loss.softened(soft * weights, pitch))
+        sensor.response.relevel(frame, level, gain)
+        size = error.abs().mean().item()
+        self.errors.append(size * model.units.spread)
+        if refine.poses:
+            near = model.gaussians.inverse_depths(sensor.pose(frame), sensor.lens.scaled(64 / sensor.lens.width))
+            clean = loss.softened(image - sensor.response.pattern.detach()[0], pitch)
+            self.aligner.observe(frame, information(clean, weights, sensor.rays, near * sensor.motion.depth), size)
+
+    def matched(self, predicted: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """A prediction at the frame's own level and gain, where those are fitted, and the two changes."""
+        if not self.settings.refine.levels:
+            return predicted, predicted.new_zeros(()), predicted.new_zeros(())
+        level, gain = levels.match(predicted, target, self.usable, self.gains)
+        return predicted * (1 + gain) + level, level, gain
+
+    @torch.no_grad()
+    def _descend(self) -> None:
+        gaussians, sensor, start = self.model.gaussians, self.model.sensor, self.model.start
+        values, timing = gaussians.table[VALUE].clone(), sensor.timing
+        # A change of tau or the readout moves the clock too, so that each frame's mean moment stays where it is.
+        follow = torch.tensor([1, -0.5, 0]) * (start.retimed or "time_offset" in start.estimated)
+        if sensor.retiming.grad is not None:
+            sensor.retiming.grad[:, 0] += follow * sensor.retiming.grad[2]
+        tables = self.tables
+        for name, rates in schedule.rates(self.settings, start.estimated, self.progress).items():
+            scaled = (gaussians.footprints, MEAN.stop) if name == "table" else (None, 0)
+            self.adams[name].step(tables[name], rates, *scaled)
+        if sensor.retiming.requires_grad:
+            change = sensor.timing.maximum(timing * timing.new_tensor([0.5, 0.5, 0])) - timing
+            sensor.set_timing(*(timing + change)[:2].tolist(), (sensor.timing[2] + follow.double() @ change).item())
+        # A value far outside the scene's usual range, such as a lamp's, moves in proportion to its size.
+        gaussians.table[VALUE] = values.lerp(gaussians.table[VALUE], values.abs().clamp(min=1))
+        sensor.response.pin()
+
+    def _merge(self) -> None:
+        """Share what the visits have found among neighbouring frames."""
+        if self.settings.refine.poses and self.progress > schedule.FIRST_MERGE:
+            self.aligner.merge()
+        visited = self.fitted
+        if self.steps < len(visited):
+            visited = np.sort(schedule.order(0, visited, self.settings.seed)[: self.steps + 1])
+        levels.spread_out(self.model.sensor.response, self.model.sensor.motion.times.numpy(), visited)
 
     def state(self) -> dict[str, Any]:
         adams = {name: adam.state for name, adam in self.adams.items()}
         counters = {name: getattr(self, name) for name in COUNTERS}
-        return counters | {"errors": torch.tensor(self.errors), "adams": adams}
+        return counters | {"errors": torch.tensor(self.errors), "adams": adams, "aligner": self.aligner.state()}
 
     def load(self, state: dict[str, Any]) -> None:
         for name in COUNTERS:
             setattr(self, name, state[name])
         self.errors = state["errors"].tolist()
+        self.aligner.load(state["aligner"])
         for name, moments in state["adams"].items():
             self.adams[name].state = moments.to(self.adams[name].state)

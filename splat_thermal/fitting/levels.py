@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from splat_thermal.fitting import loss
 from splat_thermal.sensor.response import Response
 
 STRIDE = 3
@@ -11,12 +12,12 @@ GAIN_PRIOR = 1e-4  # A view of less variance than this, in the fit's units, says
 
 
 @torch.no_grad()
-def match(predicted: Tensor, target: Tensor, usable: Tensor, gains: bool, knee: float) -> tuple[Tensor, Tensor]:
+def match(predicted: Tensor, target: Tensor, usable: Tensor, gains: bool) -> tuple[Tensor, Tensor]:
     """The level and the gain less one that take `predicted` closest to `target`, by the fit's robust loss."""
     x, y, usable = (image[::STRIDE, ::STRIDE].flatten() for image in (predicted, target, usable))
     level, gain = (y - x).median(), x.new_zeros(())
     for _ in range(3 if gains else 1):
-        weights = usable * ((x + gain * x + level - y).square() + knee**2).rsqrt()
+        weights = usable * loss.weights(x + gain * x + level - y)
         weights = weights / weights.sum()
         mean_x, mean_y = weights @ x, weights @ y
         if gains:

@@ -1,11 +1,11 @@
 """What a fit produces: a scene, the sensor that saw it, and what is needed to give frames back in the user's terms."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from splat_thermal.fields.gaussians import Gaussians
 from splat_thermal.fields.interface import Samples
@@ -28,10 +28,23 @@ class Footage:
     names: list[str]  # Of the restored frames' files, without a suffix.
     bits: int
     display: tuple[float, float]  # The counts that pictures show as black and white.
+    calibrated: bool  # Whether the lens was given.
 
     @property
     def label(self) -> str:
         return f"{self.title} (simulated)" if self.simulated else self.title
+
+
+@dataclass(frozen=True)
+class Start:
+    """What was settled before the first step."""
+
+    views: float  # How many frames it would take to see the whole scene once.
+    estimated: list[str]  # Of tau, readout, time_offset, mounting and lens: those that the fit estimates,
+    untold: list[str]  # and those that the motion is too slow or too even for.
+    retimed: bool  # Whether the time offset has left its given value.
+    mounting: list[float]  # The turn that the trajectory already holds, as a rotation vector.
+    gyroscope: bool
 
 
 @dataclass(frozen=True)
@@ -40,7 +53,12 @@ class Model:
     sensor: Sensor
     units: Units
     footage: Footage
-    views: float  # How many frames it would take to see the whole scene once.
+    start: Start
+
+    @cached_property
+    def lens(self) -> Lens:
+        """The one that frames are restored through: the calibration as given, if there was one."""
+        return self.sensor.lens if self.footage.calibrated else self.sensor.refined_lens
 
     @torch.no_grad()
     def restore(self, frame: int, lens: Lens) -> np.ndarray:
@@ -55,7 +73,7 @@ class Model:
     @torch.no_grad()
     def poses(self) -> Poses:
         """The thermal camera at each frame, in the user's world frame."""
-        poses = torch.stack([self.sensor.pose(frame) for frame in range(len(self.footage.stamps_ns))]).numpy()
+        poses = self.sensor.pose(torch.arange(len(self.footage.stamps_ns))).numpy()
         origin = self.sensor.motion.trajectory.origin.numpy()
         return Poses(np.array(self.footage.stamps_ns), rigid(poses[..., :3], poses[..., 3] + origin))
 
@@ -72,7 +90,7 @@ class Model:
             "depth": motion.depth,
             "units": asdict(self.units),
             "footage": asdict(self.footage),
-            "views": self.views,
+            "start": asdict(self.start),
         }
 
     @staticmethod
@@ -82,5 +100,9 @@ class Model:
         sensor = Sensor(Lens(**state["lens"]), motion, SensorSettings(**state["given"]), state["renders"], device)
         sensor.load_state_dict(state["sensor"])
         return Model(
-            Gaussians(**state["gaussians"]).to(device), sensor, Units(**state["units"]), footage, state["views"]
+            Gaussians(**state["gaussians"]).to(device),
+            sensor,
+            Units(**state["units"]),
+            footage,
+            Start(**state["start"]),
         )

@@ -1,15 +1,17 @@
-"""How long a fit runs, on which frames, and how far its scene may grow."""
-
-import os
+"""How long a fit runs, on which frames, at what rates, and how far its scene may grow."""
 
 import numpy as np
 
-E = lambda k, d: float(os.environ.get(k, d))
-GROWTH = E("GROW", 2.0)  # The scene may end with this many Gaussians for each seed.
+from splat_thermal.settings import RunSettings
+
+GROWTH = 2.5  # The scene may end with this many Gaussians for each seed.
 ROUNDS = 12  # Of densification,
-FIRST_ROUND, LAST_ROUND = 0.08, E("UNTIL", 0.55)  # and when they fall, as shares of the fit.
-SETTLING = E("TAIL", 0.4)  # The share of the fit, at its end, over which all rates fall.
-STEPS_PER_VIEW = 250
+FIRST_ROUND, LAST_ROUND = 0.08, 0.55  # and when they fall, as shares of the fit.
+FIRST_MERGE = 0.02  # Before this the scene is too rough to correct poses by.
+SETTLING = 0.4  # The share of the fit, at its end, over which all rates fall.
+LEAST_STEPS, STEPS_PER_VIEW = 1500, 200
+POSITION_RATES = 0.6, 0.03  # Pixels, at the start and at the end.
+SHAPE_RATES = [0.06] * 7 + [0.1, 0.005]  # The rotation and the scales, the opacity, the value.
 
 
 def held_out(count: int, every: int | None) -> np.ndarray:
@@ -19,19 +21,36 @@ def held_out(count: int, every: int | None) -> np.ndarray:
 
 def default_steps(frames: int, views: float) -> int:
     """`views` is how many frames it would take to see the whole scene once."""
-    return int(round(max(1000 + STEPS_PER_VIEW * views, frames), -2))
+    return int(round(max(LEAST_STEPS + STEPS_PER_VIEW * views, 1.5 * frames), -2))
 
 
-def frame_at(step: int, frames: np.ndarray, seed: int) -> int:
-    """Each pass takes every frame once, in an order of its own. Nothing is remembered, so a fit can resume anywhere."""
-    epoch, place = divmod(step, len(frames))
-    return int(np.random.default_rng([seed, epoch]).permutation(frames)[place])
+def order(step: int, frames: np.ndarray, seed: int) -> np.ndarray:
+    """Of the pass over all frames that `step` is in. Nothing is remembered, so a fit can resume anywhere."""
+    return np.random.default_rng([seed, step // len(frames)]).permutation(frames)
+
+
+def merge_every(frames: int) -> int:
+    return max(min(10, frames), frames // 20)
 
 
 def rounds_due(progress: float) -> int:
     return int(np.searchsorted(np.linspace(FIRST_ROUND, LAST_ROUND, ROUNDS), progress))
 
 
-def pace(progress: float) -> float:
-    """What all rates are multiplied by."""
-    return min(1.0, (1 - progress) / SETTLING + 0.03)
+def rates(settings: RunSettings, estimated: list[str], progress: float) -> dict[str, list[float]]:
+    """Adam's, for each row of each table. Times are in seconds, and the lens's changes are in pixels."""
+    first, last = POSITION_RATES
+    shifts = "time_offset" in estimated and not settings.refine.poses  # Otherwise it is found along with the poses.
+    full = {
+        "table": [first * (last / first) ** progress] * 3 + SHAPE_RATES,
+        "background": [0.001],
+        "response.pattern": [3e-4 * settings.sensor.offset, 1e-4 * settings.sensor.gain],
+        "retiming": [
+            rate * 0.2**progress
+            for rate in (1e-4 * ("tau" in estimated), 5e-5 * ("readout" in estimated), 3e-5 * shifts)
+        ],
+        "relensing": [0.005 * ("lens" in estimated)] * 5,
+        "motion.velocities": [0.01 * settings.method.velocities] * 6,
+    }
+    pace = min(1.0, (1 - progress) / SETTLING + 0.03)
+    return {name: [rate * pace for rate in rows] for name, rows in full.items()}

@@ -1,6 +1,6 @@
 """The model that a fit starts from."""
 
-import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,48 +10,70 @@ from splat_thermal.capture.recording import Capture, Stream
 from splat_thermal.errors import InputError
 from splat_thermal.fields.gaussians import Gaussians
 from splat_thermal.fitting.densify import morton_order
-from splat_thermal.fitting.model import Footage, Model
+from splat_thermal.fitting.first_values import first_values, steadied_poses, unknowns
+from splat_thermal.fitting.model import Footage, Model, Start
 from splat_thermal.fitting.schedule import held_out
-from splat_thermal.geometry.trajectory import STILLS_APART, Trajectory
+from splat_thermal.geometry.trajectory import Trajectory
 from splat_thermal.raster.interface import LOG_SCALE, LOGIT_OPACITY, MEAN, ROWS, VALUE, WXYZ
 from splat_thermal.sensor.model import Sensor
 from splat_thermal.sensor.motion import Motion
 from splat_thermal.sensor.response import Units
 from splat_thermal.settings import RunSettings
-from splat_thermal.sfm.posed import Posed
 from splat_thermal.sfm.seeding import sparse_seeds
 from splat_thermal.sfm.seeds import Seeds, fill, sky
 
-E = lambda k, d: float(os.environ.get(k, d))
 NEAR = 0.05  # Of the scene's typical depth.
 MOST_SEEDS = 600_000
+FIRST_SIZE, FIRST_LOGIT = 0.5, 1.0  # A seed's standard deviation, as a share of its spacing, and its opacity.
 
 
 def start_model(capture: Capture, settings: RunSettings, device: torch.device) -> Model:
-    stream, trajectory, given = capture.thermal, Trajectory.through(capture.path), settings.sensor
+    stream = capture.thermal
     fitted = stream.only(~held_out(len(stream), settings.data.holdout))
     low, level, high = _percentiles(fitted)
     units = Units(level, high - low)
 
-    thermal = Posed(fitted, trajectory, given.delay - given.tau, given.readout)
-    sparse = sparse_seeds(capture, thermal, Path(settings.data.colmap) if settings.data.colmap else None)
+    first = first_values(capture, fitted, settings)
+    steady = steadied_poses(capture, first.time_offset) if settings.refine.poses else None
+    capture = _remounted(replace(capture, poses=steady or capture.path), first.turn)
+    trajectory = Trajectory.through(capture.path)
+    thermal = first.posed(fitted, trajectory)
+    colmap = Path(settings.data.colmap) if settings.data.colmap else None
+    sparse = sparse_seeds(capture, thermal, colmap, first.time_offset)
     depth = float(np.median(sparse.footprints)) * stream.lens.focal
     most = settings.train.gaussians // 2 if settings.train.gaussians else MOST_SEEDS
     dense = fill(sparse, thermal, most * 3 // 4)
-    views = float(np.square(dense.spacings).sum()) / (stream.lens.width * stream.lens.height)
-    seeds = dense + (sparse + sky(sparse, thermal) if E("SKY", 1) else sparse).thinned(most - len(dense))
+    seeds = dense + (sparse + sky(sparse, thermal)).thinned(most - len(dense))
 
     motion = Motion(trajectory, stream.stamps_ns, depth)
-    sensor = Sensor(stream.lens, motion, given, settings.method.renders, device)
-    bits = 8 * stream.frames[0].itemsize
-    footage = Footage(capture.name, capture.simulated, stream.stamps_ns.tolist(), _names(stream), bits, (low, high))
-    return Model(_gaussians(seeds, units, NEAR * depth).to(device), sensor, units, footage, views)
+    estimated, untold = unknowns(capture, motion, settings)
+    first = first.without([name for name in untold if getattr(settings.sensor, name, 0) is None])
+    sensor = Sensor(stream.lens, motion, settings.sensor, settings.method.renders, device)
+    sensor.set_timing(first.timing.tau, first.timing.readout, first.time_offset)
+    views = float(np.square(dense.spacings).sum()) / (stream.lens.width * stream.lens.height)
+    start = Start(views, estimated, untold, first.retimed, first.mounting.tolist(), steady is not None)
+    footage = Footage(
+        capture.name,
+        capture.simulated,
+        stream.stamps_ns.tolist(),
+        _names(stream),
+        8 * stream.frames[0].itemsize,
+        (low, high),
+        not capture.placement.lens_estimated,
+    )
+    return Model(_gaussians(seeds, units, NEAR * depth).to(device), sensor, units, footage, start)
+
+
+def _remounted(capture: Capture, turn: np.ndarray) -> Capture:
+    """With the thermal camera turned on its rig. The other cameras stay as they were."""
+    mono = tuple(replace(stream, thermal_from_camera=turn.T @ stream.thermal_from_camera) for stream in capture.mono)
+    poses, slow = capture.poses and capture.poses.of(turn), capture.slow and _remounted(capture.slow, turn)
+    return replace(capture, poses=poses, mono=mono, slow=slow)
 
 
 def _percentiles(stream: Stream) -> list[float]:
     """A low, a middle and a high count. They set the units and the pictures' range, and never clip data."""
-    frames = np.unique(np.linspace(0, len(stream) - 1, 32).astype(int))
-    counts = np.array([stream.frames[frame][::3, ::3] for frame in frames])
+    counts = stream.frames.sample(32)[:, ::3, ::3]
     low, level, high = np.percentile(counts, [0.5, 50, 99.5]).tolist()
     if counts.min() == counts.max():
         raise InputError(f"The frames show nothing: their pixels are all {level:.0f}.")
@@ -59,17 +81,16 @@ def _percentiles(stream: Stream) -> list[float]:
 
 
 def _names(stream: Stream) -> list[str]:
-    stills = np.median(np.diff(stream.stamps_ns)) > STILLS_APART * 1e9
     names = [stream.frames.names[index] for index in stream.frames.indices] if stream.frames.names else []
-    return names if stills and len(set(names)) == len(stream) else list(map(str, stream.stamps_ns.tolist()))
+    return names if stream.stills and len(set(names)) == len(stream) else list(map(str, stream.stamps_ns.tolist()))
 
 
 def _gaussians(seeds: Seeds, units: Units, near: float) -> Gaussians:
     table = torch.zeros(ROWS, len(seeds))
     table[MEAN] = torch.from_numpy(seeds.points.T)
     table[WXYZ.start] = 1
-    table[LOG_SCALE] = torch.from_numpy(np.log(E("S0", 0.5) * seeds.spacings * seeds.footprints))
-    table[LOGIT_OPACITY] = E("O0", 1)
+    table[LOG_SCALE] = torch.from_numpy(np.log(FIRST_SIZE * seeds.spacings * seeds.footprints))
+    table[LOGIT_OPACITY] = FIRST_LOGIT
     table[VALUE] = units.from_counts(torch.from_numpy(seeds.counts))
     order = morton_order(table[MEAN])
     return Gaussians(table[:, order], torch.from_numpy(seeds.footprints).float()[order], torch.zeros(1, 1), near)

@@ -27,7 +27,9 @@ def steadied(poses: Poses, stamps_ns: np.ndarray, rates: np.ndarray) -> Poses | 
     turned = make_interp_spline(readings, cumulative_trapezoid(rates, readings, axis=0, initial=0), k=3)
     reach = max(round(0.05 / np.median(np.diff(times))), 1)
     steps = (measured[:-reach].inv() * measured[reach:]).as_rotvec()
-    errors = [np.var(turned(times[reach:] + shift) - turned(times[:-reach] + shift) - steps, 0).sum() for shift in SHIFTS]
+    errors = [
+        np.var(turned(times[reach:] + shift) - turned(times[:-reach] + shift) - steps, 0).sum() for shift in SHIFTS
+    ]
     if min(errors) > 0.1 * steps.var(0).sum():
         return None
     fine = np.linspace(SHIFTS[0], SHIFTS[-1], 4001)

@@ -79,6 +79,16 @@ class Lens:
         intrinsics = fx * sx, fy * sy, (cx + 0.5) * sx - 0.5, (cy + 0.5) * sy - 0.5
         return replace(self, width=width, height=height, intrinsics=intrinsics)
 
+    def nudged(self, changes: np.ndarray) -> "Lens":
+        """With the focal length, the centre, k1 and k2 changed, each by about `changes [5]` pixels at the corners."""
+        (fx, fy, cx, cy), (k1, k2, *rest) = self.intrinsics, self.coefficients
+        corner = np.hypot(self.width, self.height) / 2
+        zoom, right, down, first, second = changes
+        square, zoom = (corner / self.focal) ** 2, 1 + zoom / corner
+        intrinsics = fx * zoom, fy * zoom, cx + right, cy + down
+        coefficients = k1 + first / (corner * square), k2 + second / (corner * square**2), *rest
+        return replace(self, intrinsics=tuple(map(float, intrinsics)), coefficients=tuple(map(float, coefficients)))
+
     def undistorted(self) -> "Lens":
         """The widest pinhole of this size with no empty pixels, as OpenCV finds it."""
         size, coefficients = (self.width, self.height), np.array(self.coefficients, np.float64)

@@ -23,7 +23,7 @@ WRITERS = 4
 def restore(settings: RestoreSettings) -> None:
     assert settings.run and settings.out
     out, model = Path(settings.out), load_model(Path(settings.run), choose_device(settings.device))
-    lens = model.sensor.lens if settings.lens == "original" else model.sensor.lens.undistorted()
+    lens = model.lens if settings.lens == "original" else model.lens.undistorted()
     files = [out / f"{name}.png" for name in model.footage.names]
     _make_room(out, files, settings.overwrite)
     origin = ", from a simulated recording" if model.footage.simulated else ""

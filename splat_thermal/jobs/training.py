@@ -1,24 +1,22 @@
 """The main job: from a recording to a run folder."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from splat_thermal.capture.frames import open_h5
 from splat_thermal.capture.loading import open_capture
 from splat_thermal.capture.pose_files import format_tum
-from splat_thermal.capture.recording import Capture
+from splat_thermal.fitting.first_values import guessed_timing
 from splat_thermal.fitting.fit import Fit
 from splat_thermal.fitting.loop import run_fit
 from splat_thermal.fitting.model import Model
 from splat_thermal.fitting.run_folder import METRICS, PLY, REPORT, TRAJECTORY, RunFolder
 from splat_thermal.fitting.start import start_model
+from splat_thermal.quality.metrics import gather_metrics
 from splat_thermal.quality.ply import write_ply
-from splat_thermal.quality.report import format_report
-from splat_thermal.quality.scores import score_held_out, score_truth
+from splat_thermal.quality.report import findings, format_report
 from splat_thermal.raster.backends import choose_device
-from splat_thermal.settings import DataSettings, RunSettings
+from splat_thermal.settings import RunSettings
 from splat_thermal.sfm.placing import place
 from splat_thermal.storage import write_text
 
@@ -33,9 +31,7 @@ def train(settings: RunSettings) -> Path:
         print(f"With no data.root, {data.scene} is a simulated stand-in for the sequence of that name.", flush=True)
         data = replace(data, root=str(built_in(str(data.scene), settings.simulation)))
     capture = open_capture(data)
-    capture = place(capture, data, settings.sensor, free_readout=settings.refine.readout and not settings.sensor.readout)
-    if capture.placement.readout is not None:
-        settings = replace(settings, sensor=replace(settings.sensor, readout=capture.placement.readout))
+    capture = place(capture, data, guessed_timing(settings.sensor, capture.thermal), settings.sensor.readout is None)
     with folder.claimed(capture) as saved:
         for note in capture.notes:
             print(note, flush=True)
@@ -48,7 +44,7 @@ def train(settings: RunSettings) -> Path:
             )
         if not saved or fit.progress < 1:
             run_fit(fit, lambda: folder.save(fit))
-        metrics = _metrics(fit, capture, data)
+        metrics = gather_metrics(fit, capture, data)
         write_ply(model, folder.path / PLY)
         write_text(folder.path / TRAJECTORY, "# Simulated.\n" * capture.simulated + format_tum(model.poses()))
         write_text(folder.path / REPORT, format_report(fit, capture, metrics))
@@ -56,35 +52,11 @@ def train(settings: RunSettings) -> Path:
     print(
         f"Fitted {model.footage.label}: {len(model.gaussians):,} Gaussians, {fit.steps:,} steps, {fit.seconds:.0f} s."
     )
+    if found := [f"{row.label.lower()} {row.found}" for row in findings(metrics) if row.estimated]:
+        print(f"Estimated: {'; '.join(found)}.")
     if "truth" in metrics:
         print(f"PSNR against the simulation's true views: {metrics['truth']['psnr']:.2f} dB.")
     if "held_out" in metrics:
         print(f"PSNR of the held-out frames, predicted through the sensor model: {metrics['held_out']['psnr']:.2f} dB.")
     print(f"Report: {(folder.path / REPORT).absolute()}", flush=True)
     return folder.path
-
-
-def _metrics(fit: Fit, capture: Capture, data: DataSettings) -> dict[str, Any]:
-    model = fit.model
-    timing = dict(zip(("tau", "readout", "time_offset"), model.sensor.timing.tolist(), strict=True))
-    metrics = {
-        "recording": capture.name,
-        "simulated": capture.simulated,
-        "method": fit.settings.method.name,
-        "device": model.sensor.rays.device.type,
-        "frames": len(capture.thermal),
-        "gaussians": len(model.gaussians),
-        "steps": fit.steps,
-        "seconds": round(fit.seconds, 2),
-        "sensor": asdict(model.sensor.settings) | timing,
-        "placement": asdict(capture.placement),
-        "notes": list(capture.notes),
-    }
-    if fit.held_out.any():
-        metrics["held_out"] = score_held_out(fit)
-    if capture.simulated and data.scale == 1:
-        place, pace = capture.name.split("_")
-        truth = Path(str(data.root), f"{pace}_{place}", "pseudo_ground_truth_adk_right.h5")
-        if truth.exists() and (score := score_truth(model, *open_h5(truth, "image_rendered"))):
-            metrics["truth"] = score
-    return metrics

@@ -9,6 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from splat_thermal.sensor.response import Units
+
 
 def _url(png: bytes) -> str:
     return f"data:image/png;base64,{b64encode(png).decode()}"
@@ -46,6 +48,16 @@ def path_plot(positions: np.ndarray, seconds: np.ndarray) -> str:
     axes = _axes("xyz"[across], "xyz"[up])
     axes.set_aspect("equal", adjustable="datalim")
     axes.figure.colorbar(axes.scatter(positions[:, across], positions[:, up], 6, seconds), label="seconds")
+    return _plot(axes)
+
+
+def level_plot(seconds: np.ndarray, levels: np.ndarray, units: Units) -> str:
+    axes = _axes("seconds", "level (counts)")
+    axes.plot(seconds, (levels[0] - levels[0].mean()) * units.spread, ".-", markersize=3, linewidth=0.8)
+    if levels[1].any():
+        twin = axes.twinx()
+        twin.plot(seconds, (1 + levels[1]) / (1 + levels[1].mean()), color="C1", linewidth=0.8)
+        twin.set_ylabel("gain", color="C1")
     return _plot(axes)
 
 

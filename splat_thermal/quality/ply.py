@@ -15,8 +15,9 @@ ROUNDING = 0.25  # Pixels by which float32 may move a Gaussian. Further from the
 
 def write_ply(model: Model, path: Path) -> int:
     """Returns how many Gaussians were written. Positions are in the user's world frame."""
-    table = model.gaussians.table.detach().cpu()
+    table = model.gaussians.table.detach().cpu().clone()
     sound = table.isfinite().all(0) & (table[WXYZ].norm(dim=0) > 0)
+    table[VALUE] = model.sensor.response.at_level(model.gaussians.table.detach()[VALUE], None).cpu()
     table, footprints = table[:, sound].double(), model.gaussians.footprints.cpu()[sound].numpy()
     means = (table[MEAN] + model.sensor.motion.trajectory.origin[:, None]).numpy()
     counts, (black, white) = model.units.to_counts(table[VALUE]).numpy(), model.footage.display

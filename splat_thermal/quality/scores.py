@@ -23,7 +23,7 @@ def _summary(decibels: list[float], peak: float) -> dict[str, float]:
 def score_truth(model: Model, truths: Frames, stamps_ns: np.ndarray) -> dict[str, float]:
     """Restored frames against a simulation's true views."""
     _, frames, views = np.intersect1d(model.footage.stamps_ns, stamps_ns, return_indices=True)
-    lens = model.sensor.lens.undistorted()
+    lens = model.lens.undistorted()
     errors = (
         model.restore(frame, lens) - truths[view].astype(float) for frame, view in zip(frames, views, strict=True)
     )
@@ -32,9 +32,13 @@ def score_truth(model: Model, truths: Frames, stamps_ns: np.ndarray) -> dict[str
 
 @torch.no_grad()
 def score_held_out(fit: Fit) -> dict[str, float]:
-    """Raw frames against their prediction through the sensor, with nothing carried. The peak is the display range."""
+    """Raw frames against their prediction through the sensor, level-matched and with nothing carried.
+
+    The peak is the display range.
+    """
     model, frames, decibels = fit.model, np.flatnonzero(fit.held_out), []
     for frame in frames[:: len(frames) // MOST_SCORED + 1].tolist():
         (predicted,) = model.sensor(model.gaussians, [Request(frame)])
-        decibels.append(psnr((predicted - fit.target(frame)).cpu()[model.sensor.lens.usable].numpy(), 1))
+        error = fit.matched(predicted, fit.target(frame))[0] - fit.target(frame)
+        decibels.append(psnr(error.cpu()[model.sensor.lens.usable].numpy(), 1))
     return _summary(decibels, model.units.spread)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import torch
@@ -20,8 +20,6 @@ BIN_PIXELS = 1.5  # How far the image may move within one bin of the kernel.
 MOST_BINS = 32
 ROW_KNOTS = 5  # Poses are found at this many rows, and interpolated between them.
 CARRY_WITHIN = 5  # Time constants. Beyond that the previous frame holds too little to be worth reading.
-# A change of tau or the readout moves the clock too, so that the frame's mean moment stays where it is.
-RETIMING = torch.tensor([[1, 0, 0], [0, 1, 0], [1, -0.5, 1]], dtype=torch.float64)
 
 
 @dataclass(frozen=True)
@@ -42,17 +40,32 @@ class Sensor(nn.Module):
         super().__init__()
         self.lens, self.motion, self.settings, self.renders = lens, motion, settings, renders
         self.delay, self.exposure = settings.delay, settings.exposure
-        self.given = torch.tensor([settings.tau, settings.readout, 0.0], dtype=torch.float64)
+        self.given = torch.tensor([settings.tau or 0, settings.readout or 0, 0], dtype=torch.float64)
         self.retiming = nn.Parameter(torch.zeros(3, 1), requires_grad=False)
+        self.relensing = nn.Parameter(torch.zeros(5, 1, device=device), requires_grad=False)  # See `Lens.nudged`.
         self.response = Response(lens.width, lens.height, len(motion.times)).to(device)
         self.rays = lens.rays.permute(2, 0, 1).contiguous().to(device, torch.float32)
 
     @property
     def timing(self) -> Tensor:
         """`[3]`: tau, the readout time and the time offset, as they stand."""
-        return self.given + RETIMING @ self.retiming[:, 0].double()
+        return self.given + self.retiming[:, 0]
 
-    def pose(self, frame: int, since: Tensor | float = 0.0) -> Tensor:
+    @torch.no_grad()
+    def set_timing(self, *timing: float) -> None:
+        self.retiming[:, 0] = self.given.new_tensor(timing) - self.given
+
+    @property
+    def refined_lens(self) -> Lens:
+        return self.lens.nudged(self.relensing.detach().cpu().numpy()[:, 0].astype(float))
+
+    @cached_property
+    def _ray_slopes(self) -> Tensor:
+        """`[2, H, W, 5]`: how the rays follow `relensing`."""
+        slopes = [(self.lens.nudged(0.1 * change).rays - self.lens.rays) / 0.1 for change in np.eye(5)]
+        return torch.stack(slopes, -1).permute(2, 0, 1, 3).contiguous().to(self.rays)
+
+    def pose(self, frame: int | Tensor, since: Tensor | float = 0.0) -> Tensor:
         """World from camera `[..., 3, 4]` at a frame's timestamp, or at the times `since` it."""
         return self.motion(frame, torch.as_tensor(since, dtype=torch.float64), self.timing[2])
 
@@ -74,7 +87,8 @@ class Sensor(nn.Module):
 
     def samples(self, request: Request, kernel: Kernel) -> Samples:
         rows = request.pixels[0][:, 0].cpu() if request.pixels else slice(None)
-        rays, readout = self.rays[:, *(request.pixels or ())], self.timing[1]
+        rays = self.rays + self._ray_slopes @ self.relensing[:, 0] if self.relensing.requires_grad else self.rays
+        rays, readout = rays[:, *(request.pixels or ())], self.timing[1]
         shares, mix = (table[rows] for table in _row_tables(self.lens.height))
         if self.renders:
             since, weights = self._blend(kernel, self.delay + readout * shares)
@@ -96,7 +110,9 @@ class Sensor(nn.Module):
             grid = first + (last - first) * torch.linspace(0, 1, 257, dtype=torch.float64)
             density = (-kernel.share(readings[:, None] - grid)[0].mean(0).diff()).clamp(min=0) ** (1 / 3)
             # The oldest stands for all that came before it, so it is set in from the end of a tail, not of a box.
-            wanted = torch.linspace(1 / self.renders if kernel.tau else 1e-9, 1 - 1e-9, self.renders, dtype=torch.float64)
+            wanted = torch.linspace(
+                1 / self.renders if kernel.tau else 1e-9, 1 - 1e-9, self.renders, dtype=torch.float64
+            )
             since = grid[1:][torch.searchsorted(density.cumsum(0), wanted * density.sum())].unique()
         integral = kernel.share(row_times[:, None] - since)[1]
         later = -integral.diff() / since.diff()  # The weight that falls on all renders after each one.

@@ -38,8 +38,9 @@ class Response(nn.Module):
             reading = reading + carried * self.levelled(previous[pixels], frame - 1)
         return self.at_level(reading, frame)
 
-    def at_level(self, values: Tensor, frame: int) -> Tensor:
-        level, gain = self.levels[:, frame]
+    def at_level(self, values: Tensor, frame: int | None) -> Tensor:
+        """As that frame shows them, or as the average frame does."""
+        level, gain = self.levels.mean(1) if frame is None else self.levels[:, frame]
         return (1 + gain) * values + level
 
     def levelled(self, values: Tensor, frame: int) -> Tensor:

@@ -13,7 +13,12 @@ from splat_thermal.sfm.features import legible
 SIDE = 200  # Frames are reduced to this.
 PROBES = 10  # Along each side.
 FEWEST_PROBES = 12
-MULTIPLES = (1, 2, 0.5, 0)  # Of the step before: the guesses for a step, in case a frame was dropped or the camera stopped.
+MULTIPLES = (
+    1,
+    2,
+    0.5,
+    0,
+)  # Of the step before: the guesses for a step, in case a frame was dropped or the camera stopped.
 
 
 def grid(size: tuple[int, int], count: int) -> np.ndarray:

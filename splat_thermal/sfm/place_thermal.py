@@ -10,9 +10,8 @@ from splat_thermal.capture.recording import Capture, Placement
 from splat_thermal.errors import InputError
 from splat_thermal.geometry.poses import Poses
 from splat_thermal.geometry.trajectory import STILLS_APART
-from splat_thermal.settings import SensorSettings
+from splat_thermal.settings import Timing
 from splat_thermal.sfm import world
-from splat_thermal.sfm.clearing import USUAL_TAU
 from splat_thermal.sfm.from_thermal import Known, ThermalPath, thermal_path
 
 _SCALES = {
@@ -23,7 +22,7 @@ _SCALES = {
 }
 
 
-def place_by_thermal(capture: Capture, distance: float | None, sensor: SensorSettings, free_readout: bool) -> Capture:
+def place_by_thermal(capture: Capture, distance: float | None, sensor: Timing, free_readout: bool) -> Capture:
     found = _solve(capture, sensor, free_readout, fixed_stamps=capture.stamped)
     placed, video = np.isfinite(found.poses[:, 0, 0]), _is_video(capture)
     if not enough(placed):
@@ -45,11 +44,13 @@ def place_by_thermal(capture: Capture, distance: float | None, sensor: SensorSet
         + (" The others are left out." if unplaced else "")
     )
     if found.dropped:
-        capture = capture.noting(f"The motion shows dropped frames ({found.dropped}). Later frames' times allow for them.")
+        capture = capture.noting(
+            f"The motion shows dropped frames ({found.dropped}). Later frames' times allow for them."
+        )
     return _scaled(capture if capture.calibrated else _with_lens(capture, found), distance)
 
 
-def find_lens(capture: Capture, sensor: SensorSettings, free_readout: bool) -> Capture:
+def find_lens(capture: Capture, sensor: Timing, free_readout: bool) -> Capture:
     """For a capture that has poses and no calibration."""
     found = _solve(capture, sensor, free_readout, fixed_stamps=True)
     if not len(found.points):
@@ -63,9 +64,10 @@ def _is_video(capture: Capture) -> bool:
     return bool(np.median(np.diff(capture.thermal.stamps_ns)) < STILLS_APART * 1e9)
 
 
-def _solve(capture: Capture, sensor: SensorSettings, free_readout: bool, fixed_stamps: bool) -> ThermalPath:
-    tau = sensor.tau or USUAL_TAU * free_readout
-    known = Known(tau, sensor.readout, not (free_readout and _is_video(capture)), capture.calibrated, fixed_stamps)
+def _solve(capture: Capture, sensor: Timing, free_readout: bool, fixed_stamps: bool) -> ThermalPath:
+    known = Known(
+        sensor.tau, sensor.readout, not (free_readout and _is_video(capture)), capture.calibrated, fixed_stamps
+    )
     return thermal_path(capture.thermal, known)
 
 

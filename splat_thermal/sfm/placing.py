@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from splat_thermal.capture.recording import Capture
-from splat_thermal.settings import DataSettings, SensorSettings
+from splat_thermal.settings import DataSettings, Timing
 
 
-def place(capture: Capture, data: DataSettings, sensor: SensorSettings, free_readout: bool = False) -> Capture:
+def place(capture: Capture, data: DataSettings, sensor: Timing, free_readout: bool = False) -> Capture:
     """The capture with poses, and with only the frames that have one. Its `placement` says what was estimated.
 
     Estimated poses are the thermal camera's at the frames' timestamps, if its timing is `sensor`'s. With `free_readout`,

@@ -10,14 +10,24 @@ from splat_thermal.sfm.posed import Posed
 from splat_thermal.sfm.seeds import FEWEST_POINTS, Seeds, valued_points
 from splat_thermal.sfm.triangulation import stereo_shots, triangulate_shots
 
+SAME_CLOCK = 0.002  # Seconds.
+
 
 def _covered(stream: Stream, trajectory: Trajectory) -> Stream:
     return stream.only(trajectory.covers(trajectory.seconds(stream.stamps_ns)))
 
 
-def sparse_seeds(capture: Capture, thermal: Posed, colmap: Path | None = None) -> Seeds:
+def _stereo_points(capture: Capture, thermal: Posed, shift: float) -> np.ndarray:
+    first, last = thermal.stream.stamps_ns[[0, -1]]
+    during = (mono.only((mono.stamps_ns >= first) & (mono.stamps_ns <= last)) for mono in capture.mono)
+    covered = (_covered(mono, thermal.trajectory) for mono in during)
+    cameras = [Posed(mono, thermal.trajectory, shift) for mono in covered if len(mono) > 1]
+    return triangulate_shots(stereo_shots(cameras)) if cameras else np.empty((0, 3))
+
+
+def sparse_seeds(capture: Capture, thermal: Posed, colmap: Path | None = None, time_offset: float = 0.0) -> Seeds:
     """The triangulated points, or those of the user's own model, with their values."""
-    trajectory, origin = thermal.trajectory, thermal.trajectory.origin.numpy()
+    origin = thermal.trajectory.origin.numpy()
     if colmap:
         from splat_thermal.sfm.colmap import read_points
 
@@ -25,10 +35,9 @@ def sparse_seeds(capture: Capture, thermal: Posed, colmap: Path | None = None) -
     elif capture.points is not None:
         points = capture.points - origin
     else:
-        first, last = thermal.stream.stamps_ns[[0, -1]]
-        during = (mono.only((mono.stamps_ns >= first) & (mono.stamps_ns <= last)) for mono in capture.mono)
-        cameras = [Posed(mono, trajectory) for mono in (_covered(mono, trajectory) for mono in during) if len(mono) > 1]
-        points = triangulate_shots(stereo_shots(cameras)) if cameras else np.empty((0, 3))
+        # A shift of the thermal clock may be the monochrome cameras' too, or not: the right one matches more points.
+        shifts = [0.0, time_offset] if abs(time_offset) > SAME_CLOCK else [0.0]
+        points = max((_stereo_points(capture, thermal, shift) for shift in shifts), key=len)
         if len(points) < FEWEST_POINTS:  # No monochrome cameras, or a night too dark for them.
             points = triangulate_shots(stereo_shots([thermal]))
     slow = None

@@ -1,6 +1,5 @@
 """Where a fit starts: the triangulated points with their values, a dense fill between them, and a far sky."""
 
-import os
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -11,7 +10,8 @@ from splat_thermal.errors import InputError
 from splat_thermal.sfm.posed import Posed
 
 FEWEST_POINTS = 20
-STRIDE = float(os.environ.get("STRIDE", 4.0))  # Pixels between the seeds of the fill, unless that would make too many.
+STRIDE = 4.0  # Pixels between the seeds of the fill, unless that would make too many.
+LEVELLINGS = 3
 SKY_POINTS = 3000
 SKY_DISTANCE = 30  # Times the scene's reach.
 
@@ -50,6 +50,9 @@ def _observe(posed: Posed, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     for number, frame in enumerate(frames):
         which, pixels, depths = _unhidden(posed, frame, points)
         readings[:, number, which] = posed.sample(frame, pixels), depths
+    for _ in range(LEVELLINGS):  # Each frame has a level of its own.
+        levels = np.ma.median(readings[0] - np.ma.median(readings[0], axis=0), axis=1).filled(0)
+        readings[0] -= levels[:, None]
     counts, depths = np.ma.median(readings, axis=1).filled(np.nan)
     return counts, depths
 
@@ -76,19 +79,20 @@ def fill(sparse: Seeds, thermal: Posed, most: int) -> Seeds:
     while True:
         seeds = Seeds(np.empty((0, 3)), *np.empty((3, 0)))
         for frame in frames:
-            seeds += _fill_frame(sparse.points, seeds, thermal, frame, stride)
+            seeds += _fill_frame(sparse, seeds, thermal, frame, stride)
         if len(seeds) <= most:
             return seeds
         stride *= 1.05 * np.sqrt(len(seeds) / most)
 
 
-def _fill_frame(points: np.ndarray, seeds: Seeds, thermal: Posed, frame: int, stride: float) -> Seeds:
-    lens = thermal.stream.lens
+def _fill_frame(sparse: Seeds, seeds: Seeds, thermal: Posed, frame: int, stride: float) -> Seeds:
+    lens, points = thermal.stream.lens, sparse.points
     across, down = np.meshgrid(
         *(np.arange(min(stride, side) / 2, side, stride) - 0.5 for side in (lens.width, lens.height))
     )
     grid = np.stack([across.ravel(), down.ravel()], 1)
-    _, pixels, depths = _unhidden(thermal, frame, points)
+    which, pixels, depths = _unhidden(thermal, frame, points)
+    level = np.median(thermal.sample(frame, pixels) - sparse.counts[which]) if len(which) >= FEWEST_POINTS else 0
     if not len(pixels):
         pixels, depths = grid[:1], np.median(np.linalg.norm(points - thermal.poses(frame)[:3, 3], axis=1))[None]
     depths = 1 / _interpolate(pixels, 1 / depths, grid)
@@ -98,7 +102,10 @@ def _fill_frame(points: np.ndarray, seeds: Seeds, thermal: Posed, frame: int, st
     bare = ~(np.isfinite(distance) & (np.append(seed_depths, 0)[nearest] < 1.3 * depths[:, None])).any(1)
     grid, depths = grid[bare], depths[bare]
     return Seeds(
-        thermal.lift(frame, grid, depths), thermal.sample(frame, grid), depths / lens.focal, np.full(len(grid), stride)
+        thermal.lift(frame, grid, depths),
+        thermal.sample(frame, grid) - level,
+        depths / lens.focal,
+        np.full(len(grid), stride),
     )
 
 

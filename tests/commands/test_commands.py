@@ -115,7 +115,9 @@ def test_a_sweep_leaves_a_run_for_each_value(command, scene, method):
     assert [metrics(f"sweep/{job}")["sensor"]["exposure"] for job in sorted(listing("sweep"))] == [0, 0.01]
 
 
-@pytest.mark.parametrize(("method", "tau", "readout"), [("splat", 0, 0), ("gsotm", 0, 0.01423), ("blend", 0.008, 0.01423)])
+@pytest.mark.parametrize(
+    ("method", "tau", "readout"), [("splat", 0, 0), ("gsotm", 0, 0.01423), ("blend", 0.008, 0.01423)]
+)
 def test_a_rival_has_its_own_sensor(command, scene, method, tau, readout):
     assert command("train", *scene, f"method={method}", "train.steps=3", "out=run") is None
     config = yaml.safe_load(Path("run/config.yaml").read_text())
