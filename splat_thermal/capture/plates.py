@@ -19,7 +19,7 @@ class Plates:
 
     @staticmethod
     def of(hot: Frames, cold: Frames) -> "Plates":
-        return Plates(*(np.mean(frames.sample(MOST_FRAMES), 0, np.float64) for frames in (hot, cold)))
+        return Plates(*(np.asarray(frames.sample(MOST_FRAMES).mean(0)) for frames in (hot, cold)))
 
     @property
     def gain(self) -> np.ndarray:

@@ -23,7 +23,7 @@ class Gaussians(nn.Module):
     def __init__(self, table: Tensor, footprints: Tensor, background: Tensor, near: float) -> None:
         """`footprints [N]` are the size of a pixel at each Gaussian's distance, which sets how fast it may move."""
         super().__init__()
-        self.near = near
+        self.near, self.rough = near, False
         self.background = nn.Parameter(background)
         self.replace(table, footprints)
 
@@ -41,7 +41,7 @@ class Gaussians(nn.Module):
 
     def plan(self, batch: Sequence[Samples]) -> list[Keys]:
         landmarks = self.table.detach()[MEAN, :: len(self) // LANDMARKS + 1].cpu().numpy()
-        return [plan_keys(samples, landmarks) for samples in batch]
+        return [plan_keys(samples, landmarks, self.rough) for samples in batch]
 
     @torch.no_grad()
     def inverse_depths(self, world_from_camera: Tensor, lens: Lens) -> Tensor:

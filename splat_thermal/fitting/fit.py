@@ -56,6 +56,11 @@ class Fit:
             return min(self.seconds / self.settings.train.seconds, 1)
         return self.steps / self.planned if self.planned else 1
 
+    @property
+    def _learns_tau(self) -> bool:
+        """Such a step carries nothing: the previous frame explains the scene's own flaws, and would draw tau up."""
+        return "tau" in self.model.start.estimated and self.steps % schedule.TAU_EVERY == 0
+
     def step(self) -> None:
         began = time.perf_counter()
         self._visit(int(schedule.order(self.steps, self.fitted, self.settings.seed)[self.steps % len(self.fitted)]))
@@ -72,8 +77,10 @@ class Fit:
     def _visit(self, frame: int) -> None:
         """Predict a frame and leave its gradients. Its own level, gain and pose are solved for on the spot."""
         model, sensor, refine, target = self.model, self.model.sensor, self.settings.refine, self.target(frame)
-        carries = sensor.can_carry(frame) and not self.held_out[frame - 1]
+        carries = sensor.can_carry(frame) and not self.held_out[frame - 1] and not self._learns_tau
+        model.gaussians.rough = self.progress < schedule.ROUGH_UNTIL
         (predicted,) = sensor(model.gaussians, [Request(frame, self.target(frame - 1) if carries else None)])
+        model.gaussians.rough = False
         image, level, gain = self.matched(predicted.detach(), target)
         error = (image - target).mul_(self.usable)
         pitch = COARSENESS * float(self.aligner.unrest) if refine.poses else 1
@@ -103,6 +110,8 @@ class Fit:
         follow = torch.tensor([1, -0.5, 0]) * (start.retimed or "time_offset" in start.estimated)
         if sensor.retiming.grad is not None:
             sensor.retiming.grad[:, 0] += follow * sensor.retiming.grad[2]
+            sensor.retiming.grad[0] *= self._learns_tau
+        loss.add_costs(gaussians)
         tables = self.tables
         for name, rates in schedule.rates(self.settings, start.estimated, self.progress).items():
             scaled = (gaussians.footprints, MEAN.stop) if name == "table" else (None, 0)

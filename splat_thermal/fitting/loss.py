@@ -3,12 +3,25 @@
 from torch import Tensor
 from torch.nn.functional import interpolate
 
+from splat_thermal.fields.gaussians import Gaussians
+from splat_thermal.raster.interface import LOG_SCALE, LOGIT_OPACITY, VALUE
+
 KNEE = 0.02  # In the fit's units. The loss is quadratic below it and linear above.
+AREA_COST, OPACITY_COST = 3e-4, 0.0  # For each square pixel of a Gaussian's variance, and for its opacity.
 
 
 def weights(error: Tensor) -> Tensor:
     """The loss's slope is the error times this."""
     return error.square().add_(KNEE**2).rsqrt_()
+
+
+def add_costs(gaussians: Gaussians) -> None:
+    """A slight pull to be smaller and fainter, on those in view. What the frames do not need then costs no time."""
+    table, gradient = gaussians.table.detach(), gaussians.table.grad
+    assert gradient is not None
+    seen = gradient[VALUE] != 0
+    gradient[LOG_SCALE].addcmul_((2 * table[LOG_SCALE]).exp_(), seen / gaussians.footprints.square(), value=AREA_COST)
+    gradient[LOGIT_OPACITY].add_(seen, alpha=OPACITY_COST)
 
 
 def softened(image: Tensor, pitch: float) -> Tensor:

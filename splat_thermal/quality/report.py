@@ -36,7 +36,7 @@ def findings(metrics: dict[str, Any]) -> list[Finding]:
         "mounting": ("Mounting", "as calibrated", f"turned by {np.linalg.norm(found['mounting_degrees']):.2f} degrees"),
         "lens": ("Lens", lens(given["lens"]) if given["lens"] else "not given", lens(found["lens"])),
     }
-    untold = "cannot be told, as the motion is too slow or too even"
+    untold = "cannot be told from this motion, which is too slow or too even"
     return [
         Finding(
             label,

@@ -46,7 +46,7 @@ def _unhidden(posed: Posed, frame: int, points: np.ndarray) -> tuple[np.ndarray,
 def _observe(posed: Posed, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each point's median value and depth over the keyframes that see it, or NaN."""
     frames = posed.keyframes()
-    readings = np.ma.masked_all((2, len(frames), len(points)), np.float32)
+    readings = np.ma.array(np.zeros((2, len(frames), len(points)), np.float32), mask=True)
     for number, frame in enumerate(frames):
         which, pixels, depths = _unhidden(posed, frame, points)
         readings[:, number, which] = posed.sample(frame, pixels), depths

@@ -1,0 +1,93 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from splat_thermal.capture.defects import bad_pixels
+from splat_thermal.capture.frames import Frames
+from splat_thermal.capture.habits import read_plates, without_habits
+from splat_thermal.capture.loading import open_capture
+from splat_thermal.capture.plates import find_plates
+from splat_thermal.errors import InputError
+from splat_thermal.settings import DataSettings
+from splat_thermal.storage import digest
+
+
+@pytest.fixture(scope="module")
+def capture(small_root):
+    return open_capture(DataSettings("indoor_fast", str(small_root)))
+
+
+@pytest.fixture
+def images(capture):
+    return capture.thermal.frames.sample(1000)
+
+
+def frames_of(images):
+    images = np.round(images).astype(np.uint16)
+    return Frames(images.__getitem__, np.arange(len(images)), images.shape[:0:-1], digest(images.tobytes()))
+
+
+def showing(capture, images, **changes):
+    return without_habits(replace(capture, thermal=replace(capture.thermal, frames=frames_of(images)), **changes))
+
+
+def uneven(images):
+    """Through a sensor whose pixels differ by 3% in gain and 200 counts in offset, with noise."""
+    rng, shape = np.random.default_rng(0), np.shape(images)
+    gain, offset = rng.normal(size=(2, *shape[1:]))
+    return 23000 + (1 + 0.03 * gain) * (images - 23000.0) + 200 * offset + rng.normal(0, 2, shape)
+
+
+def plate(counts, like):
+    return np.full((20, *like.shape[1:]), counts)
+
+
+def test_a_sound_camera_is_left_as_it_is(capture):
+    assert capture.notes == ()
+    assert not bad_pixels(capture.thermal.frames).any()
+
+
+def test_dead_hot_and_flickering_pixels_take_their_neighbours_values(capture, images):
+    rng, broken = np.random.default_rng(1), images.copy()
+    broken[:, 10, 10] = 0
+    broken[:, 0, 50] = 23000
+    broken[:, 70:72, 30:32] = 65535
+    broken[:, 90, 90] += 2000
+    broken[:, 100, 20] += (1500 * rng.integers(0, 2, len(images))).astype(np.uint16)
+    assert np.array_equal(bad_pixels(frames_of(broken)), (broken != images).any(0))
+    cleaned = showing(capture, broken)
+    assert "8 dead or flickering" in cleaned.notes[0]
+    error = cleaned.thermal.frames.sample(1000).astype(float) - images
+    assert np.abs(error[broken != images]).mean() < 20
+    assert not error[:, (broken == images).all(0)].any()
+
+
+def test_frozen_frames_are_left_out_and_counted(capture, images):
+    images[21:36] = images[20]
+    cleaned = showing(capture, images)
+    assert np.array_equal(cleaned.thermal.stamps_ns, np.delete(capture.thermal.stamps_ns, range(21, 36)))
+    assert "15 frozen" in cleaned.notes[0]
+
+
+def test_plates_among_other_frames_are_found_and_undo_the_pattern(capture, images):
+    plates = find_plates(frames_of(uneven(np.concatenate([plate(24500, images), images, plate(22900, images)]))))
+    cleaned = showing(capture, uneven(images), plates=plates)
+    assert (cleaned.thermal.frames.sample(1000) - images.astype(float)).std() < 3
+
+
+def test_a_scene_is_not_taken_for_a_plate(images):
+    assert find_plates(frames_of(images)) is None
+    assert find_plates(frames_of(np.concatenate([plate(24500, images), images]))) is None
+
+
+def test_named_plates_must_be_uniform_and_in_order(images, tmp_path):
+    for name, frames in {"hot": plate(23300, images), "cold": plate(22500, images), "scene": images}.items():
+        (tmp_path / name).mkdir()
+        Image.fromarray(uneven(frames)[0].astype(np.uint16)).save(tmp_path / name / "0.png")
+    size = images.shape[:0:-1]
+    assert read_plates(tmp_path / "hot", tmp_path / "cold", size).gain.std() == pytest.approx(0.03, rel=0.1)
+    for hot, cold in [("cold", "hot"), ("hot", "scene")]:
+        with pytest.raises(InputError, match="uniform plate"):
+            read_plates(tmp_path / hot, tmp_path / cold, size)
