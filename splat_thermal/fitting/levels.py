@@ -21,9 +21,8 @@ def match(predicted: Tensor, target: Tensor, usable: Tensor, gains: bool) -> tup
         weights = weights / weights.sum()
         mean_x, mean_y = weights @ x, weights @ y
         if gains:
-            # The ratio of the spreads, not a regression's slope: that shrinks with every flaw of the scene.
-            spread_x, spread_y = weights @ (x - mean_x).square(), weights @ (y - mean_y).square()
-            gain = ((spread_y + GAIN_PRIOR) / (spread_x + GAIN_PRIOR)).sqrt() - 1
+            gain = (weights * (x - mean_x)) @ (y - x) / (weights @ (x - mean_x).square() + GAIN_PRIOR)
+            gain = gain.clamp(-0.5, 1)
         level = mean_y - (1 + gain) * mean_x
     return level, gain
 

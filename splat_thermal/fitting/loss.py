@@ -7,7 +7,7 @@ from splat_thermal.fields.gaussians import Gaussians
 from splat_thermal.raster.interface import LOG_SCALE, LOGIT_OPACITY, VALUE
 
 KNEE = 0.02  # In the fit's units. The loss is quadratic below it and linear above.
-AREA_COST, OPACITY_COST = 3e-4, 0.0  # For each square pixel of a Gaussian's variance, and for its opacity.
+AREA_COST, OPACITY_COST = 1e-4, 1e-3  # For each square pixel of a Gaussian's variance, and for its opacity.
 
 
 def weights(error: Tensor) -> Tensor:

@@ -12,8 +12,9 @@ ROUGH_UNTIL = 0.5  # Until then, the key views are rough.
 TAU_EVERY = 4  # Steps between those that carry nothing, while tau is estimated.
 SETTLING = 0.4  # The share of the fit, at its end, over which all rates fall.
 LEAST_STEPS, STEPS_PER_VIEW = 1500, 200
-POSITION_RATES = 0.6, 0.03  # Pixels, at the start and at the end.
-SHAPE_RATES = [0.06] * 7 + [0.1, 0.005]  # The rotation and the scales, the opacity, the value.
+FEWEST_VISITS, MOST_VISITS = 1.5, 25  # To each frame. With more, a few stills are learned by heart.
+POSITION_RATES = 0.5, 0.025  # Pixels, at the start and at the end.
+SHAPE_RATES = [0.04] * 7 + [0.06, 0.005]  # The rotation and the scales, the opacity, the value.
 
 
 def held_out(count: int, every: int | None) -> np.ndarray:
@@ -23,7 +24,7 @@ def held_out(count: int, every: int | None) -> np.ndarray:
 
 def default_steps(frames: int, views: float) -> int:
     """`views` is how many frames it would take to see the whole scene once."""
-    return int(round(max(LEAST_STEPS + STEPS_PER_VIEW * views, 1.5 * frames), -2))
+    return int(round(np.clip(LEAST_STEPS + STEPS_PER_VIEW * views, FEWEST_VISITS * frames, MOST_VISITS * max(frames, 10)), -1))
 
 
 def order(step: int, frames: np.ndarray, seed: int) -> np.ndarray:
