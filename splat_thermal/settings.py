@@ -8,7 +8,6 @@ from typing import Any
 from splat_thermal.errors import InputError
 from splat_thermal.simulation.settings import SimulationSettings
 
-
 # The settings that name a file or a folder.
 _DATA_PATHS = ("root", "frames", "timestamps", "calibration", "poses", "colmap", "imu")
 PATHS = ("out", "run", *(f"data.{name}" for name in _DATA_PATHS))

@@ -11,17 +11,16 @@ import numpy as np
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
-from splat_thermal.errors import reading
-
 _MILLIMETRES = {2: 25.4, 3: 10.0, 4: 1.0}  # In each unit of the sensor's resolution.
-_SENSELESS = (KeyError, ValueError, TypeError, ZeroDivisionError)
+_SENSELESS = (AttributeError, KeyError, ValueError, TypeError, ZeroDivisionError)
 
 
 def _tags(path: Path) -> tuple[dict[int, Any], dict[int, Any]]:
     """The general tags and the GPS receiver's."""
-    with reading(path, "a frame"), Image.open(path) as image:
+    with suppress(Exception), Image.open(path) as image:  # Damaged tags raise all kinds, and leave the frame usable.
         tags = image.getexif()
         return {**tags, **tags.get_ifd(IFD.Exif), Base.ImageWidth: image.width}, tags.get_ifd(IFD.GPSInfo)
+    return {}, {}
 
 
 def times_ns(files: Sequence[Path]) -> np.ndarray | None:
@@ -53,7 +52,9 @@ def fixes(files: Sequence[Path]) -> np.ndarray:
     found = np.full((len(files), 3), np.nan)
     for row, (_, tags) in zip(found, map(_tags, files), strict=True):
         with suppress(*_SENSELESS):
-            north, east = (np.array(tags[tag], float) @ [1, 1 / 60, 1 / 3600] for tag in (GPS.GPSLatitude, GPS.GPSLongitude))
+            north, east = (
+                np.array(tags[tag], float) @ [1, 1 / 60, 1 / 3600] for tag in (GPS.GPSLatitude, GPS.GPSLongitude)
+            )
             south, west = tags[GPS.GPSLatitudeRef].startswith("S"), tags[GPS.GPSLongitudeRef].startswith("W")
             below = tags.get(GPS.GPSAltitudeRef) in (1, b"\1")
             if (north or east) and north <= 90:  # A receiver with no fix writes zeros.

@@ -33,7 +33,9 @@ def train(settings: RunSettings) -> Path:
         print(f"With no data.root, {data.scene} is a simulated stand-in for the sequence of that name.", flush=True)
         data = replace(data, root=str(built_in(str(data.scene), settings.simulation)))
     capture = open_capture(data)
-    capture = place(capture, data, settings.sensor, free_readout=settings.refine.readout and not settings.sensor.readout)
+    capture = place(
+        capture, data, settings.sensor, free_readout=settings.refine.readout and not settings.sensor.readout
+    )
     if capture.placement.readout is not None:
         settings = replace(settings, sensor=replace(settings.sensor, readout=capture.placement.readout))
     with folder.claimed(capture) as saved:

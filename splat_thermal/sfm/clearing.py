@@ -1,4 +1,4 @@
-"""Frames made fit for tracking: without the fixed pattern, which features would cling to, and without the lag's smear."""
+"""Frames made fit for tracking: without the fixed pattern, which features would cling to, or the lag's smear."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -13,10 +13,10 @@ from splat_thermal.geometry.poses import inverse, rigid
 from splat_thermal.geometry.trajectory import STILLS_APART
 from splat_thermal.sfm.clearing import USUAL_TAU, Cleared
 from splat_thermal.sfm.flow import Flow
-from splat_thermal.sfm.mapping import reduced
+from splat_thermal.sfm.mapping import prepared
 from splat_thermal.sfm.memory import identity, remembered
 from splat_thermal.sfm.posed import Posed
-from splat_thermal.sfm.tracks import Sightings, track
+from splat_thermal.sfm.tracks import track
 from splat_thermal.sfm.triangulation import epipolar_errors
 
 BURSTS, BURST_FRAMES = 8, 14  # The frames that are tracked, however long the recording is.
@@ -51,7 +51,7 @@ def find_clock(posed: Posed, tau: float = USUAL_TAU, readout: bool = True, mount
     free = np.array([True, readout, *[mounting] * 3])
 
     def solve() -> dict[str, object]:
-        found = _search(replace(posed, stream=reduced(posed.stream)), tau, free)
+        found = _search(replace(posed, stream=prepared(posed.stream)), tau, free)
         return {name: value for name, value in vars(found).items() if value is not None}
 
     return Clock(**remembered(solve, "clock", identity(posed.stream), *sources, posed.shift, posed.readout, tau, free))
@@ -132,7 +132,7 @@ def _pairs(posed: Posed, tau: float) -> _Pairs:
     stream = posed.stream.only(_bursts(posed))
     gaps = np.arange(len(stream)) // BURST_FRAMES * round(2e9 * STILLS_APART)  # No track crosses to the next burst.
     apart = replace(stream, stamps_ns=stream.stamps_ns + gaps)
-    seen: Sightings = track(Cleared(apart, Flow.of(apart), tau))[0]
+    seen = track(Cleared(apart, Flow.of(apart), tau))[0]
     order = np.lexsort([seen.frames, seen.points])
     both = np.hstack([np.stack([order[:-span], order[span:]]) for span in SPANS])
     both = both[:, seen.points[both[0]] == seen.points[both[1]]]

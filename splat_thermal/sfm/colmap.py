@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,7 +16,8 @@ from splat_thermal.geometry.poses import inverse
 pycolmap.logging.minloglevel = 3
 
 FIRST_ANGLES = (10, 4, 16)  # Degrees between the first pair's rays, for each attempt. COLMAP lowers them if it must.
-CONVINCING = 0.85  # The share of the matches that a map must explain to end the attempts.
+# The share of the matches that a map must explain to end the attempts, and that will do if two attempts agree.
+CONVINCING, PLAUSIBLE = 0.85, 0.7
 
 Matches = Mapping[tuple[int, int], np.ndarray]
 
@@ -102,17 +104,20 @@ def reconstruct(
     """The largest group of images that can be placed together. With `stereo` it is in the baseline's units.
 
     A poor first pair can place every image and be quite wrong. It then explains fewer matches, and another is tried.
+    An unknown lens is tried both free and held, since a few close views can lead it anywhere.
     """
-    options = _mapping_options(calibrated)
+    options = _mapping_options()
     best, most = None, 0.0
     with _database(rays, matches, focal, stereo) as path:
-        for seed, degrees in enumerate(FIRST_ANGLES):
+        for seed, (degrees, free) in enumerate(product(FIRST_ANGLES, [False] if calibrated else [True, False])):
+            options.ba_refine_focal_length = options.ba_refine_extra_params = free
             options.random_seed, options.mapper.init_min_tri_angle = seed, degrees
             if not (models := pycolmap.incremental_mapping(path, path.parent, path.parent, options)):
                 continue
             found = _map(max(models.values(), key=lambda model: model.num_reg_images()), rays, focal)
             share = found.explains(matches)
-            confirmed = abs(share - most) < 0.02
+            print(f"[{share:.2f} {found.zoom:.2f}]",end="")
+            confirmed = abs(share - most) < 0.02 and share > PLAUSIBLE
             if share > most:
                 best, most = found, share
             if most > CONVINCING or confirmed:
@@ -120,9 +125,8 @@ def reconstruct(
     return best
 
 
-def _mapping_options(calibrated: bool) -> pycolmap.IncrementalPipelineOptions:
+def _mapping_options() -> pycolmap.IncrementalPipelineOptions:
     options = _options()
-    options.ba_refine_focal_length = options.ba_refine_extra_params = not calibrated
     # Adjusting the whole only as it grows by half keeps the total work in step with the number of images.
     options.ba_global_frames_ratio = options.ba_global_points_ratio = 1.5
     options.ba_global_frames_freq = options.ba_global_points_freq = 10**9

@@ -9,6 +9,7 @@ import torch
 MOST_FEATURES = 3000
 LONGEST_SIDE = 1000  # Larger images are reduced before the search.
 RATIO = 0.8
+SPECKLE = 10  # Times the usual difference between a pixel and its neighbours.
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,13 @@ def blurred(image: np.ndarray, width: float) -> np.ndarray:
     size = [max(round(side * min(2 / width, 1)), 1) for side in image.shape[::-1]]
     small = cv2.GaussianBlur(cv2.resize(image, size, interpolation=cv2.INTER_AREA), (0, 0), min(width, 2))
     return cv2.resize(small, image.shape[::-1])
+
+
+def despeckled(frame: np.ndarray) -> np.ndarray:
+    """Without the dead and hot pixels, which make strong features that never move."""
+    median = cv2.medianBlur(frame, 3)
+    excess = cv2.absdiff(frame, median)
+    return np.where(excess > SPECKLE * (np.quantile(excess[::5, ::5], 0.75) + 1), median, frame)
 
 
 def destriped(frame: np.ndarray) -> np.ndarray:
@@ -46,7 +54,7 @@ def legible(frame: np.ndarray) -> np.ndarray:
 
 def extract(frame: np.ndarray) -> Features:
     scale = min(LONGEST_SIDE / max(frame.shape), 1)
-    found = describe(legible(cv2.resize(frame, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)))
+    found = describe(legible(cv2.resize(despeckled(frame), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)))
     return Features((found.pixels + 0.5) / scale - 0.5, found.descriptors)
 
 

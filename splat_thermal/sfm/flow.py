@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy.ndimage import map_coordinates
 from tqdm import tqdm
 
 from splat_thermal.capture.recording import Stream
@@ -13,7 +14,9 @@ from splat_thermal.sfm.features import legible
 SIDE = 200  # Frames are reduced to this.
 PROBES = 10  # Along each side.
 FEWEST_PROBES = 12
-MULTIPLES = (1, 2, 0.5, 0)  # Of the step before: the guesses for a step, in case a frame was dropped or the camera stopped.
+LEAST_LIKENESS = 0.5  # The correlation of two windows that show one thing. Noise alone also gives a best place.
+# The guesses for a step, as multiples of the one before: a frame may have been dropped, or the camera may have stopped.
+MULTIPLES = (1, 2, 0.5, 0)
 
 
 def grid(size: tuple[int, int], count: int) -> np.ndarray:
@@ -47,13 +50,23 @@ def follow(
 
     there, arrived = step(before, after, pixels, guess)
     back, returned = step(after, before, there, there + pixels - guess)
-    return there, np.where(arrived & returned, np.linalg.norm(back - pixels, axis=1), np.inf)
+    alike = (_patches(before, pixels, window) * _patches(after, there, window)).sum(1) > LEAST_LIKENESS
+    return there, np.where(arrived & returned & alike, np.linalg.norm(back - pixels, axis=1), np.inf)
+
+
+def _patches(image: np.ndarray, pixels: np.ndarray, window: int) -> np.ndarray:
+    """`[N, window * window]`, each with no mean and of unit length."""
+    places = (pixels[:, None] + grid((window, window), window) - window // 2).astype(np.float32)
+    patches = cv2.remap(image, places[..., 0], places[..., 1], cv2.INTER_LINEAR).astype(np.float32)
+    patches -= patches.mean(1, keepdims=True)
+    return patches / (np.linalg.norm(patches, axis=1, keepdims=True) + 1e-6)
 
 
 @dataclass(frozen=True)
 class Flow:
     """Step `i` leads from frame `i` to the next. NaN marks what could not be followed."""
 
+    size: tuple[int, int]
     moves: np.ndarray  # [N - 1, PROBES ** 2, 2]: pixels, at a fixed grid
     steps: np.ndarray  # [N - 1, 3, 3]: homographies
 
@@ -77,7 +90,7 @@ class Flow:
                 if most > len(probes) / 2:
                     break
             expected = np.nan_to_num(warp(steps[step], probes) - probes)
-        return Flow(moves, steps)
+        return Flow(stream.frames.size, moves, steps)
 
     @property
     def joined(self) -> np.ndarray:
@@ -94,11 +107,20 @@ class Flow:
         for step, power in ((frame - 1, -1), (frame, 1)):
             if 0 <= step < len(self.steps) and np.isfinite(self.steps[step, 0, 0]):
                 seconds = (stamps_ns[frame + power] - stamps_ns[frame]) * 1e-9
-                found.append((warp(np.linalg.matrix_power(self.steps[step], power), pixels) - pixels) / seconds)
+                moved = warp(np.linalg.matrix_power(self.steps[step], power), pixels)
+                moved += power * self._parallax(step, pixels if power > 0 else moved)
+                found.append((moved - pixels) / seconds)
         return np.mean(found, axis=0) if found else np.zeros_like(pixels)
 
+    def _parallax(self, step: int, pixels: np.ndarray) -> np.ndarray:
+        """How much further `pixels [M, 2]` move in a step than its homography says."""
+        probes = grid(self.size, PROBES)
+        rest = np.nan_to_num(probes + self.moves[step] - warp(self.steps[step], probes)).reshape(PROBES, PROBES, 2)
+        cells = ((pixels + 0.5) / self.size * PROBES - 0.5).T[::-1]
+        return np.stack([map_coordinates(rest[..., axis], cells, order=1, mode="nearest") for axis in (0, 1)], 1)
+
     def dropped(self) -> np.ndarray:
-        """`[N - 1]`: the frames missing in each step, which is then a whole multiple of the two like steps beside it."""
+        """`[N - 1]`: the frames missing in each step, which is then a whole multiple of the steps beside it."""
         missing = np.zeros(len(self.moves), int)
         before, move, after = self.moves[:-2], self.moves[1:-1], self.moves[2:]
         usual = (before + after) / 2

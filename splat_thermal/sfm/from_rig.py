@@ -11,7 +11,7 @@ from splat_thermal.sfm.clearing import Cleared
 from splat_thermal.sfm.colmap import Stereo, reconstruct
 from splat_thermal.sfm.features import describe, evened
 from splat_thermal.sfm.flow import Flow
-from splat_thermal.sfm.mapping import Tracked, reduced
+from splat_thermal.sfm.mapping import Tracked, prepared
 from splat_thermal.sfm.memory import identity, remembered
 from splat_thermal.sfm.pairs import View, match_views
 from splat_thermal.sfm.triangulation import partners
@@ -32,14 +32,14 @@ class RigPath:
 def rig_path(left: Stream, right: Stream, other: Stream | None) -> RigPath:
     """`other` holds a few of the left camera's frames from another pass through the same place."""
     sources = [identity(stream) for stream in (left, right, other) if stream is not None]
-    return RigPath(**remembered(lambda: vars(_solve(reduced(left), reduced(right), other)), "rig", sources))
+    return RigPath(**remembered(lambda: vars(_solve(prepared(left), prepared(right), other)), "rig", sources))
 
 
 def _solve(left: Stream, right: Stream, other: Stream | None) -> RigPath:
     flow, partner = Flow.of(left), partners(left.stamps_ns, right.stamps_ns)
     paired = _spread(np.flatnonzero(partner >= 0), flow, left.lens.width)
     tracked = Tracked.of(Cleared(left, flow, thermal=False), keys=set(paired.tolist()))
-    own, others = tracked.views(), _views(reduced(other)) if other else []
+    own, others = tracked.views(), _views(prepared(other)) if other else []
     views = own + others + _views(right.only(partner[paired]))
     pairs = dict(enumerate(np.searchsorted(tracked.keyframes, paired).tolist(), len(own) + len(others)))
     stereo = Stereo(inverse(right.thermal_from_camera) @ left.thermal_from_camera, pairs)
@@ -49,7 +49,7 @@ def _solve(left: Stream, right: Stream, other: Stream | None) -> RigPath:
     nowhere = np.full((4, 4), np.nan)
     if found is None or not any(a in found.poses for a, _ in measured):  # Without a stereo pair it has no scale.
         return RigPath(np.tile(nowhere, (len(left), 1, 1)), np.tile(nowhere, (len(others), 1, 1)), np.empty((0, 3)))
-    poses = tracked.register(tracked.sightings(own, found), found.points, left.lens)
+    poses = tracked.register(tracked.sightings(found), found.points)
     theirs = np.reshape([found.poses.get(len(own) + index, nowhere) for index in range(len(others))], (-1, 4, 4))
     left_from_thermal = inverse(left.thermal_from_camera)
     return RigPath(poses @ left_from_thermal, theirs @ left_from_thermal, found.points)

@@ -10,11 +10,13 @@ from splat_thermal.sfm.bundle import Bundle, adjust
 from splat_thermal.sfm.clearing import Cleared
 from splat_thermal.sfm.colmap import reconstruct
 from splat_thermal.sfm.flow import Flow
-from splat_thermal.sfm.mapping import FEWEST_SIGHTINGS, Tracked, reduced
+from splat_thermal.sfm.mapping import FEWEST_SIGHTINGS, Tracked, prepared
 from splat_thermal.sfm.memory import identity, remembered
 from splat_thermal.sfm.pairs import match_views
 
 STEPS = 8  # Of each bundle adjustment.
+POOR_GUESS = 0.15  # If the focal length changes by more than this share, the search starts again from the new lens.
+SLOWEST = 60  # Pixels a second. A slower image shows too little skew to tell the readout.
 WORST_POINT = 3  # Times the median error.
 
 
@@ -37,7 +39,7 @@ class ThermalPath:
     poses: np.ndarray  # [N, 4, 4]: world from camera at the middle rows, or NaN
     points: np.ndarray  # [P, 3]
     lens: np.ndarray  # [8]: the intrinsics and the coefficients
-    readout: float
+    readout: float  # NaN unless it was estimated.
     error: float
 
 
@@ -46,14 +48,21 @@ def thermal_path(stream: Stream, known: Known) -> ThermalPath:
 
 
 def _solve(full: Stream, known: Known) -> ThermalPath:
-    stream = reduced(full)
+    stream = prepared(full)
     flow = Flow.of(stream)
     dropped = flow.dropped() * (not known.fixed_stamps)
     stream = replace(stream, stamps_ns=stream.stamps_ns + np.append(0, np.cumsum(dropped * np.diff(stream.stamps_ns))))
-    poses, points, lens, readout, error = np.full((len(stream), 4, 4), np.nan), np.empty((0, 3)), stream.lens, 0.0, 0.0
-    if bundle := _bundle(Tracked.of(Cleared(stream, flow, known.tau), known.readout), known):
+    poses, points, lens, readout, error = np.full((len(stream), 4, 4), np.nan), np.empty((0, 3)), stream.lens, np.nan, 0.0
+    seconds = (stream.stamps_ns[-1] - stream.stamps_ns[0]) * 1e-9
+    known = replace(known, fixed_readout=known.fixed_readout or flow.travel()[-1] < SLOWEST * seconds)
+    tracked = Tracked.of(Cleared(stream, flow, known.tau), known.readout)
+    bundle = _bundle(tracked, known)
+    if bundle and abs(np.log(bundle.lens.focal / lens.focal)) > POOR_GUESS:
+        bundle = _bundle(replace(tracked, lens=bundle.lens, readout=bundle.readout), known) or bundle
+    if bundle:
         poses[np.isin(stream.stamps_ns, bundle.poses.stamps_ns)] = bundle.poses.world_from_camera
-        points, lens, readout, error = bundle.points, bundle.lens, bundle.readout, float(np.median(bundle.errors()))
+        points, lens, error = bundle.points, bundle.lens, float(np.median(bundle.errors()))
+        readout = np.nan if known.fixed_readout else float(np.clip(bundle.readout, 0, seconds / (len(stream) - 1)))
     enlarge = full.lens.width / lens.width
     numbers = np.array([*lens.scaled(enlarge).intrinsics, *lens.coefficients])
     lost = int((~flow.joined).sum())
@@ -61,18 +70,18 @@ def _solve(full: Stream, known: Known) -> ThermalPath:
 
 
 def _bundle(tracked: Tracked, known: Known) -> Bundle | None:
-    views, lens = tracked.views(), tracked.cleared.stream.lens
+    views, lens = tracked.views(), tracked.lens
     matches = match_views(views, lens.focal, known.fixed_lens)
     found = reconstruct([view.rays for view in views], matches, lens.focal, known.fixed_lens)
     if found is None:
         return None
     if not known.fixed_lens:
-        fx, fy, cx, cy = lens.intrinsics
-        lens = replace(lens, intrinsics=(fx * found.zoom, fy * found.zoom, cx, cy), coefficients=(found.k1, 0, 0, 0))
-    sightings = tracked.sightings(views, found)
-    poses = Poses(tracked.cleared.stream.stamps_ns, tracked.register(sightings, found.points, lens))
+        (fx, fy, cx, cy), (k1, *rest) = lens.intrinsics, lens.coefficients
+        lens = replace(lens, intrinsics=(fx * found.zoom, fy * found.zoom, cx, cy), coefficients=(k1 + found.k1, *rest))
+    sightings = tracked.sightings(found)
+    poses = Poses(tracked.cleared.stream.stamps_ns, replace(tracked, lens=lens).register(sightings, found.points))
     placed = np.isfinite(poses.world_from_camera[:, 0, 0])
-    bundle = _keeping(Bundle(poses, found.points, lens, known.readout, sightings), placed[sightings.frames])
+    bundle = _keeping(Bundle(poses, found.points, lens, tracked.readout, sightings), placed[sightings.frames])
     for _ in range(2):
         if bundle is not None:
             bundle = adjust(bundle, STEPS, lens=not known.fixed_lens, readout=not known.fixed_readout)

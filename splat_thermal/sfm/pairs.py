@@ -1,5 +1,6 @@
 """Which views show the same things, with work that grows in step with their number."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -69,7 +70,8 @@ def _lookalikes(views: Sequence[View]) -> set[tuple[int, int]]:
     sample = np.vstack([rng.permutation(view.features.descriptors)[: 5000 // len(views) + 1] for view in views])
     if len(sample) < 10 * WORDS:
         return set()
-    words = kmeans2(sample, WORDS, minit="points", rng=rng)[0]
+    with warnings.catch_warnings(action="ignore"):  # Of words that nothing is nearest to, which do no harm.
+        words = kmeans2(sample, WORDS, minit="points", rng=rng)[0]
     vectors = np.zeros((len(views), *words.shape), np.float32)
     for vector, view in zip(vectors, views, strict=True):
         descriptors = view.features.descriptors

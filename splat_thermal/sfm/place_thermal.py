@@ -25,7 +25,7 @@ _SCALES = {
 
 def place_by_thermal(capture: Capture, distance: float | None, sensor: SensorSettings, free_readout: bool) -> Capture:
     found = _solve(capture, sensor, free_readout, fixed_stamps=capture.stamped)
-    placed, video = np.isfinite(found.poses[:, 0, 0]), _is_video(capture)
+    placed = np.isfinite(found.poses[:, 0, 0])
     if not enough(placed):
         raise InputError(
             f"Only {placed.sum()} of {len(placed)} frames could be placed from their features. {_why(capture, found)} "
@@ -34,7 +34,7 @@ def place_by_thermal(capture: Capture, distance: float | None, sensor: SensorSet
             + ", or choose a better stretch with data.start and data.end."
         )
     # A feature shows where the camera was at its row's time, less the lag.
-    readout = max(found.readout, 0.0) if free_readout and video else None
+    readout = None if np.isnan(found.readout) else found.readout
     late = sensor.delay - sensor.tau + (sensor.readout if readout is None else readout) / 2
     thermal = replace(capture.thermal, stamps_ns=found.stamps_ns).only(placed)
     poses = world.resampled(Poses(thermal.stamps_ns + round(late * 1e9), found.poses[placed]), thermal.stamps_ns)
@@ -45,7 +45,9 @@ def place_by_thermal(capture: Capture, distance: float | None, sensor: SensorSet
         + (" The others are left out." if unplaced else "")
     )
     if found.dropped:
-        capture = capture.noting(f"The motion shows dropped frames ({found.dropped}). Later frames' times allow for them.")
+        capture = capture.noting(
+            f"The motion shows dropped frames ({found.dropped}). Later frames' times allow for them."
+        )
     return _scaled(capture if capture.calibrated else _with_lens(capture, found), distance)
 
 
@@ -65,7 +67,7 @@ def _is_video(capture: Capture) -> bool:
 
 def _solve(capture: Capture, sensor: SensorSettings, free_readout: bool, fixed_stamps: bool) -> ThermalPath:
     tau = sensor.tau or USUAL_TAU * free_readout
-    known = Known(tau, sensor.readout, not (free_readout and _is_video(capture)), capture.calibrated, fixed_stamps)
+    known = Known(tau, sensor.readout, not free_readout, capture.calibrated, fixed_stamps)
     return thermal_path(capture.thermal, known)
 
 

@@ -9,8 +9,8 @@ from splat_thermal.settings import DataSettings, SensorSettings
 def place(capture: Capture, data: DataSettings, sensor: SensorSettings, free_readout: bool = False) -> Capture:
     """The capture with poses, and with only the frames that have one. Its `placement` says what was estimated.
 
-    Estimated poses are the thermal camera's at the frames' timestamps, if its timing is `sensor`'s. With `free_readout`,
-    `sensor.readout` is only a first guess. A capture that lacks nothing comes back as it is, at no cost.
+    Estimated poses are the thermal camera's at the frames' timestamps, if its timing is `sensor`'s. With
+    `free_readout`, `sensor.readout` is only a first guess. A capture that lacks nothing comes back as it is.
     """
     slow = capture.slow
     if capture.poses is not None and capture.calibrated and (slow is None or slow.poses is not None):

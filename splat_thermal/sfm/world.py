@@ -46,7 +46,7 @@ def resampled(poses: Poses, stamps_ns: np.ndarray) -> Poses:
 
 
 def levelled(poses: Poses, scale: float, up: np.ndarray | None) -> Similarity:
-    """Puts the first camera at the origin, z along `up` and x to its right. Cameras are mostly held the right way up."""
+    """Puts the first camera at the origin, z along `up` and x to its right. With no `up`, the pictures' own serves."""
     cameras = poses.world_from_camera
     up = -cameras[:, :3, 1].mean(0) - 1e-3 * cameras[0, :3, 1] if up is None else up
     turn = Rotation.align_vectors(np.eye(3)[[2, 0]], [up, cameras[0, :3, 0]], weights=[np.inf, 1])[0].as_matrix()
@@ -67,7 +67,7 @@ def central_distance(world_from_camera: np.ndarray, points: np.ndarray) -> float
 
 
 def from_gps(centres: np.ndarray, fixes: np.ndarray) -> tuple[float | None, Similarity | None]:
-    """The scale, and the way into metres east, north and up from the first fix. A straight path tells only the first."""
+    """The scale, and the way into metres east, north and up from the first fix. A straight path has only a scale."""
     keep = np.isfinite(fixes).all(1)
     if keep.sum() < 4:
         return None, None

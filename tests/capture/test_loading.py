@@ -149,6 +149,9 @@ def test_a_truncated_or_missing_file_is_named(root, name):
     with pytest.raises(InputError, match=name):
         read(root)
     (root / name).unlink()
+    if "poses" in name:  # They are then estimated.
+        assert read(root).poses is None
+        return
     with pytest.raises(InputError, match=f"{name} does not exist"):
         read(root)
 
