@@ -116,7 +116,6 @@ def reconstruct(
                 continue
             found = _map(max(models.values(), key=lambda model: model.num_reg_images()), rays, focal)
             share = found.explains(matches)
-            print(f"[{share:.2f} {found.zoom:.2f}]",end="")
             confirmed = abs(share - most) < 0.02 and share > PLAUSIBLE
             if share > most:
                 best, most = found, share

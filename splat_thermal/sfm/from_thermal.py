@@ -52,7 +52,13 @@ def _solve(full: Stream, known: Known) -> ThermalPath:
     flow = Flow.of(stream)
     dropped = flow.dropped() * (not known.fixed_stamps)
     stream = replace(stream, stamps_ns=stream.stamps_ns + np.append(0, np.cumsum(dropped * np.diff(stream.stamps_ns))))
-    poses, points, lens, readout, error = np.full((len(stream), 4, 4), np.nan), np.empty((0, 3)), stream.lens, np.nan, 0.0
+    poses, points, lens, readout, error = (
+        np.full((len(stream), 4, 4), np.nan),
+        np.empty((0, 3)),
+        stream.lens,
+        np.nan,
+        0.0,
+    )
     seconds = (stream.stamps_ns[-1] - stream.stamps_ns[0]) * 1e-9
     known = replace(known, fixed_readout=known.fixed_readout or flow.travel()[-1] < SLOWEST * seconds)
     tracked = Tracked.of(Cleared(stream, flow, known.tau), known.readout)

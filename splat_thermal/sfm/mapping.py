@@ -52,7 +52,9 @@ class Tracked:
         views = []
         for frame, features in zip(self.keyframes, self.features, strict=True):
             corners = self.corners.of(frame)
-            views.append(View(features, self._rays(frame, np.vstack([features.pixels, corners.pixels])), corners.points))
+            views.append(
+                View(features, self._rays(frame, np.vstack([features.pixels, corners.pixels])), corners.points)
+            )
         return views
 
     def sightings(self, found: Map) -> Sightings:

@@ -16,6 +16,7 @@ TOLERANCE = 3.0  # Pixels.
 TRACK_STEPS = (1, 2, 3, 5, 8, 13)  # Tracks join keyframes this far apart.
 LOOKALIKES = 3  # Each view is also matched with this many that resemble it: twice as many for one without tracks.
 WORDS = 32
+LONGEST_CHAIN = 30  # Views of one feature.
 
 
 @dataclass(frozen=True)
@@ -43,14 +44,36 @@ def match_views(
     own = len(views) - len(partners or ())
     described = {(a, a + 1) for a in range(own - 1)} | _lookalikes(views[:own])
     described |= {(max(a - back, 0), b) for b, a in (partners or {}).items() for back in (0, 1)}
-    matches = {}
-    for a, b in tqdm(sorted(described | set(tracked)), "Matching", leave=False, disable=None):
+    matches, chains = {}, _Chains([len(view.features.pixels) for view in views])
+    nearest_first = sorted(described | set(tracked), key=lambda pair: (pair[1] < own, pair[1] - pair[0], pair))
+    for a, b in tqdm(nearest_first, "Matching", leave=False, disable=None):
         found = [tracked[a, b]] if (a, b) in tracked else []
         pairs = np.vstack(found + ([match(views[a].features, views[b].features)] if (a, b) in described else []))
         pairs = pairs[_agree(views[a].rays[pairs[:, 0]], views[b].rays[pairs[:, 1]], focal, calibrated)]
         if len(pairs) >= FEWEST_MATCHES:
-            matches[a, b] = pairs.astype(np.uint32)
-    return matches
+            keep = pairs[:, 0] >= len(views[a].features.pixels)
+            keep[~keep] = chains.join(a, b, pairs[~keep])
+            matches[a, b] = pairs[keep].astype(np.uint32)
+    return {pair: found for pair, found in sorted(matches.items()) if len(found)}
+
+
+class _Chains:
+    """The sets of features that matches have joined. Their size is bounded, since a point costs its square to adjust."""
+
+    def __init__(self, counts: list[int]) -> None:
+        self.starts = np.append(0, np.cumsum(counts))
+        self.parents, self.sizes = np.arange(self.starts[-1]), np.ones(self.starts[-1], int)
+
+    def join(self, a: int, b: int, pairs: np.ndarray) -> np.ndarray:
+        """Takes those of two views' matches `[M, 2]` that make no set too large, and says which they are."""
+        roots = pairs + self.starts[[a, b]]
+        while (self.parents[roots] != roots).any():
+            roots = self.parents[roots]
+        low, high = np.sort(roots, axis=1).T
+        new = (low != high) & (self.sizes[low] + self.sizes[high] <= LONGEST_CHAIN)
+        self.parents[high[new]] = low[new]
+        self.sizes[low[new]] += self.sizes[high[new]]
+        return new | (low == high)
 
 
 def _agree(a: np.ndarray, b: np.ndarray, focal: float, calibrated: bool) -> np.ndarray:
