@@ -129,7 +129,7 @@ def _mapping_options() -> pycolmap.IncrementalPipelineOptions:
     # Adjusting the whole only as it grows by half keeps the total work in step with the number of images.
     options.ba_global_frames_ratio = options.ba_global_points_ratio = 1.5
     options.ba_global_frames_freq = options.ba_global_points_freq = 10**9
-    options.ba_global_max_num_iterations, options.ba_global_function_tolerance = 20, 1e-4
+    options.ba_global_max_num_iterations, options.ba_global_function_tolerance = 12, 1e-4
     options.ba_local_max_num_iterations, options.ba_local_max_refinements = 4, 1
     options.min_model_size, options.max_num_models, options.init_num_trials = 3, 5, 30
     options.structure_less_registration_fallback = False

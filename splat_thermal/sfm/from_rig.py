@@ -7,11 +7,11 @@ from tqdm import tqdm
 
 from splat_thermal.capture.recording import Stream
 from splat_thermal.geometry.poses import inverse
-from splat_thermal.sfm.clearing import Cleared
+from splat_thermal.sfm.clearing import Cleared, prepared
 from splat_thermal.sfm.colmap import Stereo, reconstruct
 from splat_thermal.sfm.features import describe, evened
 from splat_thermal.sfm.flow import Flow
-from splat_thermal.sfm.mapping import Tracked, prepared
+from splat_thermal.sfm.mapping import Tracked
 from splat_thermal.sfm.memory import identity, remembered
 from splat_thermal.sfm.pairs import View, match_views
 from splat_thermal.sfm.triangulation import partners

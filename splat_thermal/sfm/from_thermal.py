@@ -7,10 +7,10 @@ import numpy as np
 from splat_thermal.capture.recording import Stream
 from splat_thermal.geometry.poses import Poses
 from splat_thermal.sfm.bundle import Bundle, adjust
-from splat_thermal.sfm.clearing import Cleared
+from splat_thermal.sfm.clearing import Cleared, prepared
 from splat_thermal.sfm.colmap import reconstruct
 from splat_thermal.sfm.flow import Flow
-from splat_thermal.sfm.mapping import FEWEST_SIGHTINGS, Tracked, prepared
+from splat_thermal.sfm.mapping import FEWEST_SIGHTINGS, Tracked
 from splat_thermal.sfm.memory import identity, remembered
 from splat_thermal.sfm.pairs import match_views
 

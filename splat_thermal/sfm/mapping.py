@@ -6,24 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from tqdm import tqdm
 
-from splat_thermal.capture.recording import Stream
 from splat_thermal.geometry.lens import Lens
 from splat_thermal.sfm.clearing import Cleared
 from splat_thermal.sfm.colmap import Map, locate
-from splat_thermal.sfm.features import MOST_FEATURES, Features, describe, despeckled
+from splat_thermal.sfm.features import MOST_FEATURES, Features, describe
 from splat_thermal.sfm.pairs import View
 from splat_thermal.sfm.tracks import Sightings, track
 
 FEATURES_BESIDE_TRACKS = 800
 FEWEST_SIGHTINGS = 12  # To place a frame.
-LONGEST_SIDE = 800
-
-
-def prepared(stream: Stream) -> Stream:
-    """Without bad pixels, and at the size at which features are found."""
-    frames = stream.frames
-    stream = replace(stream, frames=replace(frames, read=lambda index: despeckled(frames.read(index))))
-    return stream.scaled(LONGEST_SIDE / max(frames.size)) if max(frames.size) > LONGEST_SIDE else stream
 
 
 @dataclass(frozen=True)

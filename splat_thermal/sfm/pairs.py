@@ -58,7 +58,7 @@ def match_views(
 
 
 class _Chains:
-    """The sets of features that matches have joined. Their size is bounded, since a point costs its square to adjust."""
+    """The sets of features that matches have joined. Adjusting a point costs the square of its set's size."""
 
     def __init__(self, counts: list[int]) -> None:
         self.starts = np.append(0, np.cumsum(counts))

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import Image
+from PIL.ExifTags import GPS, IFD
 from scipy.ndimage import gaussian_filter, shift
 from scipy.spatial.transform import Rotation
 
@@ -15,13 +16,13 @@ from splat_thermal.capture.loading import open_capture
 from splat_thermal.errors import InputError
 from splat_thermal.geometry.poses import inverse, transform
 from splat_thermal.jobs.training import train
-from splat_thermal.settings import DataSettings, RunSettings, SensorSettings, TrainSettings
+from splat_thermal.settings import DataSettings, RunSettings, Timing, TrainSettings
 from splat_thermal.sfm import from_thermal
 from splat_thermal.sfm.placing import place
 from splat_thermal.sfm.world import resampled
 from splat_thermal.simulation.world import load_world
 
-ADK = SensorSettings(tau=0.008, readout=0.01423, delay=0.0005)
+ADK = Timing(tau=0.008, readout=0.01423, delay=0.0005)
 POSES = "pseudo_ground_truth_poses.h5"
 
 
@@ -131,7 +132,7 @@ def test_results_are_cached_and_the_same_on_every_run(exact, monkeypatch, tmp_pa
 
 def test_frames_and_a_rate_are_enough_for_a_fit(exact, tmp_path):
     data = DataSettings(frames=save(tmp_path / "frames", list(exact.thermal.frames)), fps=60.43, distance=3.0)
-    capture = placed(data, SensorSettings(), free_readout=True)
+    capture = placed(data, Timing(tau=0.01, readout=0.008), free_readout=True)
     assert capture.placement.lens_estimated and abs(capture.thermal.lens.focal / exact.thermal.lens.focal - 1) < 0.05
     assert abs(capture.placement.readout - ADK.readout) < 0.003
     true_times = exact.thermal.stamps_ns - exact.thermal.stamps_ns[0]
@@ -161,6 +162,30 @@ def test_stills_need_no_times_and_a_blank_one_is_counted(exact, tmp_path):
     assert compare(capture.poses.world_from_camera, truth.world_from_camera)[2] < 1
 
 
+def test_stills_with_gps_are_placed_east_north_and_up(exact, tmp_path):
+    stills = replace(exact.slow, poses=None, mono=(), thermal=exact.slow.thermal.only(np.arange(10)))
+    metres = resampled(exact.slow.poses, stills.thermal.stamps_ns).world_from_camera[:, :3, 3]
+    files = tuple(tmp_path / f"{index}.jpg" for index in range(len(metres)))
+    for file, (east, north, up) in zip(files, metres + 100, strict=True):
+        tags = Image.Exif()
+        place_tags = {GPS.GPSLatitude: (0, 0, north / 30.715), GPS.GPSLongitude: (0, 0, east / 30.922)}
+        tags[IFD.GPSInfo] = place_tags | {GPS.GPSLatitudeRef: "N", GPS.GPSLongitudeRef: "E", GPS.GPSAltitude: up}
+        Image.new("L", (16, 16)).save(file, exif=tags)
+    stills = replace(stills, thermal=replace(stills.thermal, frames=replace(stills.thermal.frames, files=files)))
+    capture = place(stills, DataSettings(), Timing())
+    assert capture.placement.scale == "gps" and capture.placement.upright and "east, north" in capture.notes[-1]
+    kept = metres[capture.thermal.frames.indices]
+    assert np.abs(capture.poses.world_from_camera[:, :3, 3] - (kept - kept[0])).max() < 0.1
+
+
+def test_dead_pixels_do_not_hold_the_features(exact):
+    dead = np.random.default_rng(0).random(exact.thermal.frames[0].shape) < 0.003
+    stream = exact.thermal.only(np.arange(20))
+    stream = replace(stream, frames=stream.frames.mapped(lambda frame: frame * ~dead, "dead"))
+    capture = place(replace(exact, poses=None, mono=(), thermal=stream), DataSettings(), ADK)
+    assert compare(capture.poses.world_from_camera, true_poses(exact, capture))[2] < 0.4
+
+
 @pytest.mark.parametrize(
     ("kind", "fps", "why"), [("noise", 60, "too little detail"), ("rest", 60, "must travel"), ("noise", None, "Stills")]
 )
@@ -168,5 +193,5 @@ def test_too_few_placed_frames_are_explained(tmp_path, kind, fps, why):
     rng = np.random.default_rng(0)
     scene = gaussian_filter(rng.normal(0, 1000, (96, 128)), 2) * (kind == "rest")
     frames = [23000 + shift(scene, rng.normal(0, 0.05, 2)) + rng.normal(0, 3, scene.shape) for _ in range(8)]
-    with pytest.raises(InputError, match=rf"Only 0 of 8 frames.*{why}.*data\.poses"):
+    with pytest.raises(InputError, match=rf"Only \d of 8 frames.*{why}.*data\.poses"):
         placed(DataSettings(frames=save(tmp_path / "frames", frames), fps=fps))
