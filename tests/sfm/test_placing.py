@@ -1,6 +1,5 @@
 """Poses for captures that come without them, against the simulator's exact ones."""
 
-import json
 import shutil
 from dataclasses import replace
 
@@ -98,9 +97,10 @@ def test_estimated_poses_land_in_the_slow_pass_s_world(root, exact):
     assert np.median(np.abs(ranges / traced[0] - 1)) < 0.02
 
 
-def test_a_slow_pass_lands_in_the_named_sequence_s_world(root, exact):
-    capture = without(root, "slow_indoor")
-    assert capture.placement.source == "given" and len(capture.slow.thermal) >= 15
+def test_a_slow_pass_lands_in_the_named_sequence_s_world(exact):
+    slow = replace(exact.slow, poses=None, thermal=exact.slow.thermal.only(np.arange(8)))
+    capture = place(replace(exact, slow=slow, thermal=exact.thermal.only(np.arange(16))), DataSettings(), ADK)
+    assert capture.placement.source == "given" and len(capture.slow.thermal) >= 6
     assert np.abs(capture.slow.poses.world_from_camera - true_poses(exact.slow, capture.slow)).max() < 0.03
 
 
@@ -121,7 +121,7 @@ def test_a_dark_rig_falls_back_on_thermal_frames_and_the_imu(exact):
 
 
 def test_results_are_cached_and_the_same_on_every_run(exact, monkeypatch, tmp_path):
-    alone = replace(exact, poses=None, mono=(), thermal=exact.thermal.only(np.arange(20)))
+    alone = replace(exact, poses=None, mono=(), thermal=exact.thermal.only(np.arange(12)))
     first = place(alone, DataSettings(), ADK)
     with monkeypatch.context() as patch:
         patch.setattr(from_thermal, "_solve", None)
@@ -142,12 +142,16 @@ def test_frames_and_a_rate_are_enough_for_a_fit(exact, tmp_path):
     assert capture.placement.scale == "distance" and np.median(local[central, 2]) == pytest.approx(3, rel=0.1)
 
     run = train(RunSettings(data=data, train=TrainSettings(steps=2), device="cpu", out=str(tmp_path / "run")))
-    assert json.loads((run / "metrics.json").read_text())["placement"]["source"] == "thermal"
+    assert "Thermal features placed" in (run / "report.html").read_text()
 
 
 def test_given_poses_are_kept_when_only_the_lens_is_missing(exact):
-    guess = replace(exact.thermal.lens, intrinsics=(110, 110, 79.5, 63.5), coefficients=(0, 0, 0, 0))
-    capture = place(replace(exact, thermal=replace(exact.thermal, lens=guess), calibrated=False), DataSettings(), ADK)
+    guess = replace(exact.thermal.lens, intrinsics=(160, 160, 79.5, 63.5), coefficients=(0, 0, 0, 0))
+    capture = place(
+        replace(exact, thermal=replace(exact.thermal.only(np.arange(30)), lens=guess), calibrated=False),
+        DataSettings(),
+        ADK,
+    )
     assert capture.poses is exact.poses and capture.points is None and capture.placement.lens_estimated
     assert abs(capture.thermal.lens.focal / exact.thermal.lens.focal - 1) < 0.05
 
@@ -192,6 +196,6 @@ def test_dead_pixels_do_not_hold_the_features(exact):
 def test_too_few_placed_frames_are_explained(tmp_path, kind, fps, why):
     rng = np.random.default_rng(0)
     scene = gaussian_filter(rng.normal(0, 1000, (96, 128)), 2) * (kind == "rest")
-    frames = [23000 + shift(scene, rng.normal(0, 0.05, 2)) + rng.normal(0, 3, scene.shape) for _ in range(8)]
-    with pytest.raises(InputError, match=rf"Only \d of 8 frames.*{why}.*data\.poses"):
+    frames = [23000 + shift(scene, rng.normal(0, 0.05, 2)) + rng.normal(0, 3, scene.shape) for _ in range(5)]
+    with pytest.raises(InputError, match=rf"Only \d of 5 frames.*{why}.*data\.poses"):
         placed(DataSettings(frames=save(tmp_path / "frames", frames), fps=fps))

@@ -102,7 +102,7 @@ def test_stills_give_their_times_lens_and_places(tmp_path):
         }
         place = {GPS.GPSLatitude: (33.0, 30.0, 36.0), GPS.GPSLongitude: (70.0, 15.0, 0.0), GPS.GPSAltitude: 512.5}
         tags[IFD.GPSInfo] = place | {GPS.GPSLatitudeRef: "S", GPS.GPSLongitudeRef: "W"} if index else {}
-        Image.new("L", (64, 48)).save(tmp_path / f"{index}.jpg", exif=tags)
+        Image.new("L", (64, 48), 50 * index).save(tmp_path / f"{index}.jpg", exif=tags)
     stills = open_capture(DataSettings(frames=str(tmp_path)))
     assert (stills.thermal.stamps_ns - 10**18).tolist() == [250_000_000, 5_250_000_000, 10_250_000_000]
     assert stills.thermal.lens.focal == pytest.approx(65) and not stills.calibrated and stills.poses is None
