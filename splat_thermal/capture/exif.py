@@ -11,17 +11,16 @@ import numpy as np
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
-from splat_thermal.errors import reading
-
 _MILLIMETRES = {2: 25.4, 3: 10.0, 4: 1.0}  # In each unit of the sensor's resolution.
-_SENSELESS = (KeyError, ValueError, TypeError, ZeroDivisionError)
+_SENSELESS = (AttributeError, KeyError, ValueError, TypeError, ZeroDivisionError)
 
 
 def _tags(path: Path) -> tuple[dict[int, Any], dict[int, Any]]:
     """The general tags and the GPS receiver's."""
-    with reading(path, "a frame"), Image.open(path) as image:
+    with suppress(Exception), Image.open(path) as image:  # Damaged tags raise all kinds, and leave the frame usable.
         tags = image.getexif()
         return {**tags, **tags.get_ifd(IFD.Exif), Base.ImageWidth: image.width}, tags.get_ifd(IFD.GPSInfo)
+    return {}, {}
 
 
 def times_ns(files: Sequence[Path]) -> np.ndarray | None:

@@ -11,12 +11,11 @@ from scipy.spatial.transform import Rotation
 
 from splat_thermal.geometry.poses import inverse, rigid
 from splat_thermal.geometry.trajectory import STILLS_APART
-from splat_thermal.sfm.clearing import USUAL_TAU, Cleared
+from splat_thermal.sfm.clearing import USUAL_TAU, Cleared, prepared
 from splat_thermal.sfm.flow import Flow
-from splat_thermal.sfm.mapping import reduced
 from splat_thermal.sfm.memory import identity, remembered
 from splat_thermal.sfm.posed import Posed
-from splat_thermal.sfm.tracks import Sightings, track
+from splat_thermal.sfm.tracks import track
 from splat_thermal.sfm.triangulation import epipolar_errors
 
 BURSTS, BURST_FRAMES = 8, 14  # The frames that are tracked, however long the recording is.
@@ -44,14 +43,14 @@ class Clock:
 
 def find_clock(posed: Posed, tau: float = USUAL_TAU, readout: bool = True, mounting: bool = True) -> Clock:
     """Searches about `posed.shift`. `readout` and `mounting` say whether those may change; a rough `tau` serves."""
-    if np.median(np.diff(posed.stream.stamps_ns)) > STILLS_APART * 1e9:
+    if posed.stream.stills:
         return Clock()
     path = posed.trajectory
     sources = path.epoch_ns, path.anchors.numpy().tobytes(), path.coefficients.numpy().tobytes()
     free = np.array([True, readout, *[mounting] * 3])
 
     def solve() -> dict[str, object]:
-        found = _search(replace(posed, stream=reduced(posed.stream)), tau, free)
+        found = _search(replace(posed, stream=prepared(posed.stream)), tau, free)
         return {name: value for name, value in vars(found).items() if value is not None}
 
     return Clock(**remembered(solve, "clock", identity(posed.stream), *sources, posed.shift, posed.readout, tau, free))
@@ -76,7 +75,7 @@ def _search(posed: Posed, tau: float, free: np.ndarray) -> Clock:
     if pairs.frames.shape[1] < FEWEST_PAIRS:
         return Clock()
     given = np.array([posed.shift + posed.readout / 2, posed.readout, 0, 0, 0])
-    reach = np.clip(REACH_FRAMES * np.median(np.diff(posed.stream.stamps_ns)) * 1e-9, LEAST_REACH, 5 * LEAST_REACH)
+    reach = np.clip(REACH_FRAMES * posed.stream.period, LEAST_REACH, 5 * LEAST_REACH)
     starts = given + np.arange(-reach, reach + GRID, GRID)[:, None] * np.eye(5)[0]
     values = min(starts, key=lambda start: np.log1p(np.square(pairs.misses(start))).sum())
     values, errors = _refine(pairs, values, given, free)
@@ -115,8 +114,7 @@ def _refine(pairs: _Pairs, start: np.ndarray, given: np.ndarray, free: np.ndarra
 
 def _bursts(posed: Posed) -> np.ndarray:
     """Runs of frames `[B * BURST_FRAMES]`: from each stretch of the recording, one where the turning changes most."""
-    count, rates = len(posed.stream), posed.turn_rates()
-    period = np.median(np.diff(posed.stream.stamps_ns)) * 1e-9
+    count, rates, period = len(posed.stream), posed.turn_rates(), posed.stream.period
     stride = int(min(TURN_PER_STEP / (np.median(rates) * period + 1e-12), LONGEST_STEP / period))
     stride = max(min(stride, count // (BURSTS * BURST_FRAMES // 2)), 1)
     if count < 2 * stride * BURST_FRAMES:
@@ -132,7 +130,7 @@ def _pairs(posed: Posed, tau: float) -> _Pairs:
     stream = posed.stream.only(_bursts(posed))
     gaps = np.arange(len(stream)) // BURST_FRAMES * round(2e9 * STILLS_APART)  # No track crosses to the next burst.
     apart = replace(stream, stamps_ns=stream.stamps_ns + gaps)
-    seen: Sightings = track(Cleared(apart, Flow.of(apart), tau))[0]
+    seen = track(Cleared(apart, Flow.of(apart), tau))[0]
     order = np.lexsort([seen.frames, seen.points])
     both = np.hstack([np.stack([order[:-span], order[span:]]) for span in SPANS])
     both = both[:, seen.points[both[0]] == seen.points[both[1]]]

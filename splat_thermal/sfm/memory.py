@@ -9,7 +9,7 @@ import numpy as np
 from splat_thermal.capture.recording import Stream
 from splat_thermal.storage import cached, digest
 
-RECIPE = 1  # Raise it when a change in this package makes cached poses or clocks wrong.
+RECIPE = 2  # Raise it when a change in this package makes cached poses or clocks wrong.
 
 
 def identity(stream: Stream) -> str:

@@ -9,7 +9,6 @@ from splat_thermal.capture.loading import enough
 from splat_thermal.capture.recording import Capture, Placement
 from splat_thermal.errors import InputError
 from splat_thermal.geometry.poses import Poses
-from splat_thermal.geometry.trajectory import STILLS_APART
 from splat_thermal.settings import Timing
 from splat_thermal.sfm import world
 from splat_thermal.sfm.from_thermal import Known, ThermalPath, thermal_path
@@ -24,7 +23,7 @@ _SCALES = {
 
 def place_by_thermal(capture: Capture, distance: float | None, sensor: Timing, free_readout: bool) -> Capture:
     found = _solve(capture, sensor, free_readout, fixed_stamps=capture.stamped)
-    placed, video = np.isfinite(found.poses[:, 0, 0]), _is_video(capture)
+    placed = np.isfinite(found.poses[:, 0, 0])
     if not enough(placed):
         raise InputError(
             f"Only {placed.sum()} of {len(placed)} frames could be placed from their features. {_why(capture, found)} "
@@ -33,8 +32,8 @@ def place_by_thermal(capture: Capture, distance: float | None, sensor: Timing, f
             + ", or choose a better stretch with data.start and data.end."
         )
     # A feature shows where the camera was at its row's time, less the lag.
-    readout = max(found.readout, 0.0) if free_readout and video else None
-    late = sensor.delay - sensor.tau + (sensor.readout if readout is None else readout) / 2
+    readout = None if np.isnan(found.readout) else found.readout
+    late = (sensor if readout is None else replace(sensor, readout=readout)).middle
     thermal = replace(capture.thermal, stamps_ns=found.stamps_ns).only(placed)
     poses = world.resampled(Poses(thermal.stamps_ns + round(late * 1e9), found.poses[placed]), thermal.stamps_ns)
     unplaced = int((~placed).sum())
@@ -60,19 +59,13 @@ def find_lens(capture: Capture, sensor: Timing, free_readout: bool) -> Capture:
     return _with_lens(capture, found)
 
 
-def _is_video(capture: Capture) -> bool:
-    return bool(np.median(np.diff(capture.thermal.stamps_ns)) < STILLS_APART * 1e9)
-
-
 def _solve(capture: Capture, sensor: Timing, free_readout: bool, fixed_stamps: bool) -> ThermalPath:
-    known = Known(
-        sensor.tau, sensor.readout, not (free_readout and _is_video(capture)), capture.calibrated, fixed_stamps
-    )
+    known = Known(sensor.tau, sensor.readout, not free_readout, capture.calibrated, fixed_stamps)
     return thermal_path(capture.thermal, known)
 
 
 def _why(capture: Capture, found: ThermalPath) -> str:
-    if not _is_video(capture):
+    if capture.thermal.stills:
         return "Stills must share half of their view or more, show some detail, and be taken from different places."
     if found.lost:
         return (
