@@ -24,6 +24,7 @@ class Gaussians(nn.Module):
         """`footprints [N]` are the size of a pixel at each Gaussian's distance, which sets how fast it may move."""
         super().__init__()
         self.near, self.rough = near, False
+        self.hole_cost = 0.0  # Added to the loss for each pixel's worth of background that shows.
         self.background = nn.Parameter(background)
         self.replace(table, footprints)
 
@@ -53,6 +54,9 @@ class Gaussians(nn.Module):
     def gather(self, batch: Sequence[Samples]) -> list[Tensor]:
         plans = self.plan(batch)
         value, inverse_depths, alpha = rasterise(self.table, self.views(plans)).unbind(1)
+        if self.hole_cost and alpha.requires_grad:
+            per_pixel = self.hole_cost * sum(samples.rays[0].numel() for samples in batch) / alpha.numel()
+            alpha.register_hook(lambda slope: slope - per_pixel)
         values = value.addcmul(1 - alpha, self.background)
         gathered, first = [], 0
         for samples, keys in zip(batch, plans, strict=True):

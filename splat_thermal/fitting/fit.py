@@ -42,6 +42,7 @@ class Fit:
         self.target, self.adams, refine = target, {}, settings.refine
         for name, rates in schedule.rates(settings, model.start.estimated, 0).items():
             self.adams[name] = Adam(self.tables[name].requires_grad_(any(rates)), BETAS)
+        model.gaussians.hole_cost = loss.HOLE_COST
         sensor.motion.twists.requires_grad_(refine.poses)
         self.aligner = Aligner(sensor, *(name in model.start.estimated for name in ("time_offset", "mounting")))
         self.gains = refine.levels and (model.footage.bits == 8 if refine.gains is None else refine.gains)
@@ -111,7 +112,7 @@ class Fit:
         if sensor.retiming.grad is not None:
             sensor.retiming.grad[:, 0] += follow * sensor.retiming.grad[2]
             sensor.retiming.grad[0] *= self._learns_tau
-        loss.add_costs(gaussians)
+        loss.add_area_cost(gaussians)
         tables = self.tables
         for name, rates in schedule.rates(self.settings, start.estimated, self.progress).items():
             scaled = (gaussians.footprints, MEAN.stop) if name == "table" else (None, 0)

@@ -4,10 +4,11 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from splat_thermal.fields.gaussians import Gaussians
-from splat_thermal.raster.interface import LOG_SCALE, LOGIT_OPACITY, VALUE
+from splat_thermal.raster.interface import LOG_SCALE, VALUE
 
 KNEE = 0.02  # In the fit's units. The loss is quadratic below it and linear above.
-AREA_COST, OPACITY_COST = 1e-4, 1e-3  # For each square pixel of a Gaussian's variance, and for its opacity.
+HOLE_COST = 0.02  # Keeps surfaces closed: a hole has the wrong depth, and is black in a viewer.
+AREA_COST = 1e-4  # For each square pixel of a Gaussian's variance.
 
 
 def weights(error: Tensor) -> Tensor:
@@ -15,13 +16,12 @@ def weights(error: Tensor) -> Tensor:
     return error.square().add_(KNEE**2).rsqrt_()
 
 
-def add_costs(gaussians: Gaussians) -> None:
-    """A slight pull to be smaller and fainter, on those in view. What the frames do not need then costs no time."""
+def add_area_cost(gaussians: Gaussians) -> None:
+    """A slight pull to be smaller, on those in view. What the frames do not need then costs no time."""
     table, gradient = gaussians.table.detach(), gaussians.table.grad
     assert gradient is not None
     seen = gradient[VALUE] != 0
     gradient[LOG_SCALE].addcmul_((2 * table[LOG_SCALE]).exp_(), seen / gaussians.footprints.square(), value=AREA_COST)
-    gradient[LOGIT_OPACITY].add_(seen, alpha=OPACITY_COST)
 
 
 def softened(image: Tensor, pitch: float) -> Tensor:

@@ -24,7 +24,9 @@ def held_out(count: int, every: int | None) -> np.ndarray:
 
 def default_steps(frames: int, views: float) -> int:
     """`views` is how many frames it would take to see the whole scene once."""
-    return int(round(np.clip(LEAST_STEPS + STEPS_PER_VIEW * views, FEWEST_VISITS * frames, MOST_VISITS * max(frames, 10)), -1))
+    return int(
+        round(np.clip(LEAST_STEPS + STEPS_PER_VIEW * views, FEWEST_VISITS * frames, MOST_VISITS * max(frames, 10)), -1)
+    )
 
 
 def order(step: int, frames: np.ndarray, seed: int) -> np.ndarray:

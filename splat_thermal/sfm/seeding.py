@@ -17,12 +17,14 @@ def _covered(stream: Stream, trajectory: Trajectory) -> Stream:
     return stream.only(trajectory.covers(trajectory.seconds(stream.stamps_ns)))
 
 
-def _stereo_points(capture: Capture, thermal: Posed, shift: float) -> np.ndarray:
+def _stereo_points(capture: Capture, thermal: Posed, time_offset: float) -> np.ndarray:
     first, last = thermal.stream.stamps_ns[[0, -1]]
     during = (mono.only((mono.stamps_ns >= first) & (mono.stamps_ns <= last)) for mono in capture.mono)
     covered = (_covered(mono, thermal.trajectory) for mono in during)
-    cameras = [Posed(mono, thermal.trajectory, shift) for mono in covered if len(mono) > 1]
-    return triangulate_shots(stereo_shots(cameras)) if cameras else np.empty((0, 3))
+    cameras = [Posed(mono, thermal.trajectory) for mono in covered if len(mono) > 1]
+    # A shift of the thermal camera's clock may be these cameras' too, or not.
+    shifts = [0.0, time_offset] if abs(time_offset) > SAME_CLOCK else [0.0]
+    return triangulate_shots(stereo_shots(cameras), shifts) if cameras else np.empty((0, 3))
 
 
 def sparse_seeds(capture: Capture, thermal: Posed, colmap: Path | None = None, time_offset: float = 0.0) -> Seeds:
@@ -35,9 +37,7 @@ def sparse_seeds(capture: Capture, thermal: Posed, colmap: Path | None = None, t
     elif capture.points is not None:
         points = capture.points - origin
     else:
-        # A shift of the thermal clock may be the monochrome cameras' too, or not: the right one matches more points.
-        shifts = [0.0, time_offset] if abs(time_offset) > SAME_CLOCK else [0.0]
-        points = max((_stereo_points(capture, thermal, shift) for shift in shifts), key=len)
+        points = _stereo_points(capture, thermal, time_offset)
         if len(points) < FEWEST_POINTS:  # No monochrome cameras, or a night too dark for them.
             points = triangulate_shots(stereo_shots([thermal]))
     slow = None

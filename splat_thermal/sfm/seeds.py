@@ -13,6 +13,7 @@ FEWEST_POINTS = 20
 STRIDE = 4.0  # Pixels between the seeds of the fill, unless that would make too many.
 LEVELLINGS = 3
 SKY_POINTS = 3000
+SKY_CLEARANCE = 0.08  # Radians from the nearest point.
 SKY_DISTANCE = 30  # Times the scene's reach.
 
 
@@ -121,12 +122,18 @@ def _interpolate(pixels: np.ndarray, inverse_depths: np.ndarray, wanted: np.ndar
 
 
 def sky(sparse: Seeds, thermal: Posed) -> Seeds:
-    """A dome of large seeds behind everything, where the camera looked. The fit drops those that stay hidden."""
+    """A dome of large seeds behind everything, where the camera looked and found no points."""
     height = np.linspace(-1, 1, SKY_POINTS + 2)[1:-1]
     around = np.exp(1j * np.pi * (3 - np.sqrt(5)) * np.arange(SKY_POINTS)) * np.sqrt(1 - height**2)
     radius = SKY_DISTANCE * np.quantile(np.linalg.norm(sparse.points, axis=1), 0.95)
     points = radius * np.stack([around.real, around.imag, height], 1)
+    votes = np.zeros(SKY_POINTS)
     counts, focal = _observe(thermal, points)[0], thermal.stream.lens.focal
     seen = np.isfinite(counts)
+    for frame in thermal.keyframes():
+        which, pixels, _ = thermal.locate(frame, points)
+        apart = KDTree(thermal.locate(frame, sparse.points)[1]).query(pixels)[0]
+        votes[which] += np.where(apart > SKY_CLEARANCE * focal, 1, -1)
+    seen &= votes >= 0
     spacing = np.sqrt(4 * np.pi / SKY_POINTS) * focal
     return Seeds(points[seen], counts[seen], np.full(seen.sum(), radius / focal), np.full(seen.sum(), spacing))

@@ -1,6 +1,7 @@
 """Scene points from keyframes whose poses are known."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -36,18 +37,21 @@ def stereo_shots(cameras: Sequence[Posed]) -> list[Shot]:
     return [(first, frame) for frame in frames] + [(others[0], partner[frame]) for frame in frames if not alone[frame]]
 
 
-def triangulate_shots(shots: Sequence[Shot]) -> np.ndarray:
-    """Points `[N, 3]` about the trajectory's origin. They are cached, by everything that they depend on."""
+def triangulate_shots(shots: Sequence[Shot], shifts: Sequence[float] = (0.0,)) -> np.ndarray:
+    """Points `[N, 3]` about the trajectory's origin. They are cached, by everything that they depend on.
+
+    Of the `shifts` that the cameras' clock may have, the one is taken under which most matches fit the poses.
+    """
     edges = np.array([posed.poses(frame, np.array([0, posed.stream.lens.height])) for posed, frame in shots])
     sources = [(posed.stream.frames.identity, int(frame), posed.stream.lens) for posed, frame in shots]
 
     def build(folder: Path) -> None:
-        np.save(folder / "points.npy", _triangulate(shots))
+        np.save(folder / "points.npy", _triangulate(shots, shifts))
 
-    return np.load(cached("points", digest(RECIPE, sources, edges.tobytes()), build) / "points.npy")
+    return np.load(cached("points", digest(RECIPE, sources, edges.tobytes(), shifts), build) / "points.npy")
 
 
-def _triangulate(shots: Sequence[Shot]) -> np.ndarray:
+def _triangulate(shots: Sequence[Shot], shifts: Sequence[float]) -> np.ndarray:
     from splat_thermal.sfm.colmap import triangulate
 
     poses = np.array([posed.poses(frame) for posed, frame in shots])
@@ -58,11 +62,20 @@ def _triangulate(shots: Sequence[Shot]) -> np.ndarray:
         # Each row is turned to the middle row's pose. Its shift, small beside the keyframes' spacing, is left.
         far = transform(inverse(pose), posed.lift(frame, found.pixels, np.full(len(found.pixels), 1e9)))
         rays.append(far[:, :2] / far[:, 2:])
-    matches = {}
-    for a, b in tqdm(_overlapping(poses), "Matching", leave=False, disable=None):
-        pairs = match(features[a], features[b])
-        errors = epipolar_errors(rays[a][pairs[:, 0]], rays[b][pairs[:, 1]], inverse(poses[b]) @ poses[a])
-        matches[a, b] = pairs[np.abs(errors) * focal < TOLERANCE]
+    overlapping = tqdm(_overlapping(poses), "Matching", leave=False, disable=None)
+    candidates = {(a, b): match(features[a], features[b]) for a, b in overlapping}
+
+    def attempt(shift: float) -> tuple[int, np.ndarray, dict[tuple[int, int], np.ndarray]]:
+        poses, matches = (
+            np.array([replace(posed, shift=posed.shift + shift).poses(frame) for posed, frame in shots]),
+            {},
+        )
+        for (a, b), pairs in candidates.items():
+            errors = epipolar_errors(rays[a][pairs[:, 0]], rays[b][pairs[:, 1]], inverse(poses[b]) @ poses[a])
+            matches[a, b] = pairs[np.abs(errors) * focal < TOLERANCE]
+        return sum(map(len, matches.values())), poses, matches
+
+    _, poses, matches = max(map(attempt, shifts), key=lambda result: result[0])
     return triangulate(rays, poses, matches, focal, TOLERANCE)
 
 

@@ -59,14 +59,20 @@ def test_an_unknown_camera_with_late_poses_and_a_turned_mounting_is_calibrated(c
     late = Poses(wrong.stamps_ns + 16_000_000, wrong.world_from_camera)
     settings = small_settings(500, sensor={"tau": None, "readout": None})
     sensor = fitted(replace(capture, poses=late, imu=None), settings)[1]["sensor"]
-    assert [sensor[name] for name in ("tau", "readout", "time_offset")] == pytest.approx([0.008, 0.01423, 0.016], abs=1e-3)
+    assert [sensor[name] for name in ("tau", "readout", "time_offset")] == pytest.approx(
+        [0.008, 0.01423, 0.016], abs=1e-3
+    )
     assert sensor["mounting_degrees"] == pytest.approx(-turn, abs=0.15)
 
 
 def test_a_drifting_gain_and_a_step_in_level_are_absorbed(capture, small_settings):
     frames, count = capture.thermal.frames, len(capture.thermal)
     gains, levels = np.linspace(0.9, 1.1, count), 300.0 * (np.arange(count) > 35)
-    drifting = replace(frames, source="drifting", read=lambda i: ((frames.read(i) - 23000.0) * gains[i] + 23000 + levels[i]).astype(np.uint16))
+    drifting = replace(
+        frames,
+        source="drifting",
+        read=lambda i: ((frames.read(i) - 23000.0) * gains[i] + 23000 + levels[i]).astype(np.uint16),
+    )
     settings = small_settings(400, refine=RefineSettings(gains=True))
     fit, metrics = fitted(replace(capture, thermal=replace(capture.thermal, frames=drifting)), settings)
     level, gain = fit.model.sensor.response.levels.numpy()

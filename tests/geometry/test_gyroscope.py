@@ -7,7 +7,9 @@ from splat_thermal.geometry.poses import Poses, rigid
 
 
 def orientation(times):
-    return Rotation.from_rotvec(np.sin(times[:, None] * [3, 5, 7] + [0, 1, 2]) * 0.4 + 0.01 * np.sin(60 * times[:, None]))
+    return Rotation.from_rotvec(
+        np.sin(times[:, None] * [3, 5, 7] + [0, 1, 2]) * 0.4 + 0.01 * np.sin(60 * times[:, None])
+    )
 
 
 def recording(noise):
