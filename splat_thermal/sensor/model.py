@@ -100,7 +100,7 @@ class Sensor(nn.Module):
         return Samples(rays, poses, mix @ since.detach(), weights.expand(len(mix), -1), self.lens.focal)
 
     def _blend(self, kernel: Kernel, row_times: Tensor) -> tuple[Tensor, Tensor]:
-        """Times `[B]` that all rows share, and weights `[R, B]`: the kernel's exact integral against linear blending."""
+        """Times `[B]` that all rows share, and weights `[R, B]`: the kernel's exact integral over a linear blend."""
         with torch.no_grad():
             if not kernel.duration + self.timing[1]:
                 return row_times[:1], torch.ones_like(row_times)[:, None]
