@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from operator import attrgetter
+from pathlib import Path
 from typing import Any
 
 from splat_thermal.errors import InputError
@@ -67,6 +68,8 @@ class DataSettings:
         _within("data.holdout", self.holdout, 2)
         _within("data.scale", self.scale, 0.01, 1)
         _within("data.distance", self.distance, 0.001, 1e6, " metres")
+        if self.colmap and not Path(self.colmap).is_dir():
+            raise InputError(f"data.colmap={self.colmap} is not a folder.")
         if bool(self.hot) != bool(self.cold):
             raise InputError("Give both data.hot and data.cold, or neither.")
         if self.distance and self.pose_file:
@@ -173,7 +176,7 @@ class RunSettings:
     def check(self) -> None:
         for group in (self.data, self.sensor, self.train, self.simulation):
             group.check()
-        _within("method.renders", self.method.renders, 0, 256)
+        _within("method.renders", self.method.renders or None, 2, 256)
         _within("seed", self.seed, 0, 2**32)
         for name in self.method.lacks:
             if attrgetter(name)(self) != 0:

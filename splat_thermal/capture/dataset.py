@@ -1,6 +1,6 @@
 """The TRNeRF dataset's layout."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from splat_thermal.capture.pose_files import read_h5_poses, read_tum
 from splat_thermal.capture.recording import Capture, Stream, checked_stream
 from splat_thermal.errors import InputError
 from splat_thermal.geometry.poses import Poses
-from splat_thermal.settings import DataSettings
+from splat_thermal.settings import DatasetNames, DataSettings
 
 IMU_MOUNTING = "imu_cam_calibration/transformation_imu_to_mono_left.yaml"
 # Seconds. The published recordings show a hot and a cold plate before and after these.
@@ -35,6 +35,9 @@ def read_dataset(root: Path, scene: str, data: DataSettings) -> Capture:
         raise InputError(f"data.root={root} {problem}. Leave data.root out for the built-in simulated scene.")
     chain = read_camchain(Path(data.calibration or root / "cam_calibration/camchain.yaml"))
     camera = data.camera or "adk_right"
+    for name, stem in asdict(data.names).items():
+        if stem != getattr(DatasetNames(), name) and not (folder / f"{stem}.h5").exists():
+            raise InputError(f"data.names.{name}={stem} names no file: {folder / stem}.h5 does not exist.")
 
     def sequence(folder: Path, name: str, poses: Path | None) -> Capture:
         whole = _stream(folder, camera, camera, chain)

@@ -1,5 +1,6 @@
 """What real cameras do wrong: pixels that are dead or flicker, and frames that freeze while the shutter calibrates."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import cv2
@@ -12,18 +13,23 @@ from splat_thermal.storage import cached, digest
 
 SAMPLED = 32  # Frames from which pixels are judged.
 FEWEST = 8
-UNCHANGED = 0.995  # The share of pixels that a frozen frame repeats exactly. An overlay's clock may go on.
+ABRUPT = 6  # A freeze begins and ends with a change this many times its own. No camera stops so suddenly.
+LEAST_CHANGE = 1.0  # Counts. Compression alone makes less.
 
 
 def bad_pixels(frames: Frames) -> np.ndarray:
     """`[H, W]` bool. The scene moves over neighbouring pixels alike, so each is judged against those around it."""
-    if len(frames) < FEWEST:
-        return np.zeros(frames.size[::-1], bool)
     images = frames.sample(SAMPLED)
+    # A rest counts once, or a small hot thing would pass for a hot pixel.
+    small = np.array([cv2.resize(image.astype(np.float32), (32, 32), interpolation=cv2.INTER_AREA) for image in images])
+    moved = np.diff(small, axis=0, prepend=small[-1:]).std((1, 2))
+    images = images[moved > 0.1 * np.quantile(moved, 0.9)]
+    if len(images) < FEWEST:
+        return np.zeros(frames.size[::-1], bool)
     excess = np.stack([image.astype(np.float32) - cv2.medianBlur(image, 3) for image in images], -1)
     excess.sort(-1)
-    offset = np.abs(excess[..., len(images) // 2])
-    flicker = excess[..., -1 - len(images) // 8] - excess[..., len(images) // 8]
+    low, high = excess[..., len(images) // 8], excess[..., -1 - len(images) // 8]
+    offset, flicker = np.maximum(low, -high).clip(min=0), high - low
     change = np.ptp(images, axis=0).astype(np.float32)
 
     def usual(values: np.ndarray) -> np.ndarray:
@@ -48,13 +54,20 @@ def mended(frames: Frames, bad: np.ndarray) -> Frames:
 
 
 def frozen_frames(frames: Frames) -> np.ndarray:
-    """`[N]` bool: those that repeat the one before. Every frame is read, once for each recording."""
+    """`[N]` bool: those that repeat the one before, exactly or but for compression."""
+    changes = np.append(_changes(frames), np.inf)
+    frozen = np.append(False, changes[:-1] == 0) & (frames[0].itemsize > 1)  # Raw counts always have noise.
+    for start in np.flatnonzero((changes[:-1] > LEAST_CHANGE) & (changes[:-1] > ABRUPT * changes[1:])) + 1:
+        stop = start + np.argmax(changes[start:] > changes[start - 1] / 3)
+        frozen[start + 1 : stop + 1] |= np.inf > changes[stop] > ABRUPT * changes[start:stop].max() / 2
+    return frozen
+
+
+def _changes(frames: Frames) -> np.ndarray:
+    """`[N - 1]`: the mean absolute change from each frame to the next. All are read, once for each recording."""
 
     def build(folder: Path) -> None:
-        frozen, before = np.zeros(len(frames), bool), frames[0]
-        for index in tqdm(range(1, len(frames)), "Checking frames", leave=False, disable=None, delay=2):
-            frame = frames[index]
-            frozen[index], before = np.count_nonzero(frame == before) > UNCHANGED * frame.size, frame
-        np.save(folder / "frozen.npy", frozen)
+        images = (frames[index] for index in tqdm(range(len(frames)), "Checking frames", leave=False, disable=None))
+        np.save(folder / "changes.npy", [cv2.norm(a, b, cv2.NORM_L1) / a.size for a, b in pairwise(images)])
 
-    return np.load(cached("frozen", digest(frames.identity, UNCHANGED), build) / "frozen.npy")
+    return np.load(cached("changes", frames.identity, build) / "changes.npy")

@@ -13,6 +13,7 @@ import h5py
 import numpy as np
 from natsort import natsorted
 from PIL import Image
+from tqdm import tqdm
 
 from splat_thermal.errors import InputError, reading
 from splat_thermal.storage import cached, digest, fingerprint
@@ -150,13 +151,16 @@ def _decode(path: Path, target: Path) -> None:
         stream = container.streams.video[0]
         packets, width, height = 0, stream.codec_context.width, stream.codec_context.height
         _check_size(width, height, path)
-        for packet in container.demux(stream):
+        for packet in tqdm(container.demux(stream), "Decoding", stream.frames or None, leave=False, disable=None):
             packets += packet.size > 0
             for frame in packet.decode():
-                # Through RGB, 8-bit video gets the very levels that OpenCV gives, and a palette shows.
-                image = _grey(frame.to_ndarray(format="rgb24", width=width, height=height), path)
-                if frame.format.components[0].bits > 8:
-                    image = frame.to_ndarray(format="gray16le", width=width, height=height)
+                bits = frame.format.components[0].bits
+                if bits <= 8 or len(frame.format.components) > 1:
+                    # Through RGB, 8-bit video gets the very levels that OpenCV gives, and a palette shows.
+                    image = _grey(frame.to_ndarray(format="rgb24", width=width, height=height), path)
+                if bits > 8:  # FFmpeg stretches fewer bits to sixteen.
+                    image = frame.to_ndarray(format="gray16le", width=width, height=height).astype(np.uint16)
+                    image >>= max(16 - bits, 0)
                 raw.write(image.tobytes())
                 count += 1
         if not count or packets < stream.frames:

@@ -6,18 +6,21 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from splat_thermal.capture.recording import Capture, Stream
+from splat_thermal.errors import InputError
 from splat_thermal.geometry.gyroscope import steadied
 from splat_thermal.geometry.poses import Poses, rigid
 from splat_thermal.geometry.trajectory import Trajectory
 from splat_thermal.sensor.motion import Motion
 from splat_thermal.settings import RunSettings, SensorSettings, Timing
 from splat_thermal.sfm.clearing import USUAL_TAU
-from splat_thermal.sfm.clock import Clock, find_clock
+from splat_thermal.sfm.clock import REACH_FRAMES, WORST_FIT, Clock, find_clock
 from splat_thermal.sfm.posed import Posed
 
 USUAL_READOUT = 0.8  # Of the time between frames,
 LONGEST_PERIOD = 1 / 30  # which is no longer than this inside the camera, however few of its frames are kept.
 LEAST_VARIETY = 80.0  # Pixels a second. With less, half a millisecond moves the image by under 0.04 px.
+FEWEST_FRAMES = 20  # With fewer, the scene can take up any timing.
+HOPELESS_FIT = 4.0  # Pixels between the tracks and their epipolar lines.
 LEAST_TURN = np.radians(0.1)  # A smaller error of the mounting is left to the fit.
 
 
@@ -27,6 +30,7 @@ class FirstValues:
     time_offset: float
     mounting: np.ndarray  # [3]: a rotation vector in the camera's frame
     retimed: bool  # Whether the clock's shift was found, or has no given value to keep to.
+    notes: tuple[str, ...] = ()
 
     @property
     def turn(self) -> np.ndarray:
@@ -54,12 +58,26 @@ def guessed_timing(sensor: SensorSettings, stream: Stream) -> Timing:
 def first_values(capture: Capture, fitted: Stream, settings: RunSettings) -> FirstValues:
     timing, refine = guessed_timing(settings.sensor, capture.thermal), settings.refine
     if capture.placement.source == "thermal":  # Such poses are the camera's own, on its own clock.
-        found = capture.placement.readout
+        found = capture.placement.readout if settings.sensor.readout is None else None
         return FirstValues(timing if found is None else replace(timing, readout=found), 0.0, np.zeros(3), True)
     first, clock = FirstValues(timing, 0.0, np.zeros(3), False), Clock()
     if refine.time_offset:
         posed = first.posed(fitted, Trajectory.through(capture.path))
-        clock = find_clock(posed, timing.tau, settings.sensor.readout is None, refine.mounting)
+        # Under slow motion, a turn of the mounting stands in for the lag and the readout.
+        remounts = (
+            refine.mounting and _variety(Motion(posed.trajectory, fitted.stamps_ns, np.inf), fitted) >= LEAST_VARIETY
+        )
+        clock = find_clock(posed, timing.tau, settings.sensor.readout is None, remounts)
+    if clock.miss is not None and clock.miss > WORST_FIT:
+        problem = (
+            f"The poses miss the image's motion by {clock.miss:.1f} px at the best clock shift within "
+            f"{REACH_FRAMES} frames. They must be the thermal camera's, camera to world, and near the frames' clock."
+        )
+        if clock.miss > HOPELESS_FIT:
+            raise InputError(
+                f"{problem} Mend them, or use data.poses=estimate. refine.time_offset=false skips this check."
+            )
+        return replace(first, notes=(f"{problem} What is estimated from them may be wrong.",))
     if clock.shift is None or clock.errors is None:
         return first
     timing = timing if clock.readout is None else replace(timing, readout=max(clock.readout, 0.0))
@@ -78,7 +96,16 @@ def steadied_poses(capture: Capture, time_offset: float) -> Poses | None:
     return steadied(capture.path, capture.imu.stamps_ns + round(time_offset * 1e9), rates)
 
 
-def unknowns(capture: Capture, motion: Motion, settings: RunSettings) -> tuple[list[str], list[str]]:
+def _variety(motion: Motion, stream: Stream) -> float:
+    """How much the image's velocity varies, in pixels a second rms."""
+    if stream.stills or len(stream) < FEWEST_FRAMES:
+        return 0.0
+    return float(np.sqrt(motion.given(0)[1].var(0).sum())) * stream.lens.focal
+
+
+def unknowns(
+    capture: Capture, motion: Motion, first: FirstValues, settings: RunSettings
+) -> tuple[list[str], list[str]]:
     """The values that the fit is to estimate, and those that it was asked for but cannot tell.
 
     Timing shows only where the motion changes: under a steady one, lag and skew could as well be the scene's.
@@ -91,8 +118,7 @@ def unknowns(capture: Capture, motion: Motion, settings: RunSettings) -> tuple[l
         "mounting": refine.mounting and refine.poses and not own,
         "lens": capture.placement.lens_estimated if refine.lens is None else refine.lens,
     }
-    variety = np.sqrt(motion.given(0)[1].var(0).sum()) * capture.thermal.lens.focal
-    untold = [
-        name for name in ("tau", "readout", "time_offset", "mounting") if wanted[name] and variety < LEAST_VARIETY
-    ]
+    told = ("lens", "time_offset") if first.retimed else ("lens",)  # Features can tell a shift under slower motion.
+    slow = _variety(motion, capture.thermal) < LEAST_VARIETY
+    untold = [name for name, asked in wanted.items() if asked and slow and name not in told]
     return [name for name, asked in wanted.items() if asked and name not in untold], untold

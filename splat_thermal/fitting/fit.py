@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from tqdm import tqdm
 
 from splat_thermal.capture.frames import Frames
 from splat_thermal.fitting import levels, loss, schedule
@@ -74,14 +75,13 @@ class Fit:
             densify(self.model.gaussians, self.adams["table"], count)
         # The first step compiles and loads kernels, which is no part of the fit's budget.
         self.steps, self.seconds = self.steps + 1, self.seconds + (time.perf_counter() - began if self.steps else 0)
+        if self.progress >= 1 and self.settings.refine.levels:
+            self._settle_levels()
 
     def _visit(self, frame: int) -> None:
         """Predict a frame and leave its gradients. Its own level, gain and pose are solved for on the spot."""
         model, sensor, refine, target = self.model, self.model.sensor, self.settings.refine, self.target(frame)
-        carries = sensor.can_carry(frame) and not self.held_out[frame - 1] and not self._learns_tau
-        model.gaussians.rough = self.progress < schedule.ROUGH_UNTIL
-        (predicted,) = sensor(model.gaussians, [Request(frame, self.target(frame - 1) if carries else None)])
-        model.gaussians.rough = False
+        predicted = self.predict(frame, not self._learns_tau, self.progress < schedule.ROUGH_UNTIL)
         image, level, gain = self.matched(predicted.detach(), target)
         error = (image - target).mul_(self.usable)
         pitch = COARSENESS * float(self.aligner.unrest) if refine.poses else 1
@@ -95,6 +95,23 @@ class Fit:
             near = model.gaussians.inverse_depths(sensor.pose(frame), sensor.lens.scaled(64 / sensor.lens.width))
             clean = loss.softened(image - sensor.response.pattern.detach()[0], pitch)
             self.aligner.observe(frame, information(clean, weights, sensor.rays, near * sensor.motion.depth), size)
+
+    def predict(self, frame: int, may_carry: bool, rough: bool = False) -> Tensor:
+        gaussians, sensor = self.model.gaussians, self.model.sensor
+        carries = may_carry and sensor.can_carry(frame) and not self.held_out[frame - 1]
+        gaussians.rough = rough
+        (predicted,) = sensor(gaussians, [Request(frame, self.target(frame - 1) if carries else None)])
+        gaussians.rough = False
+        return predicted
+
+    @torch.no_grad()
+    def _settle_levels(self) -> None:
+        """A level that was solved against an earlier scene would flicker. No more frames are read than the fit did."""
+        sensor, frames = self.model.sensor, self.fitted[:: -(-len(self.fitted) // self.steps)]
+        for frame in tqdm(frames.tolist(), "Levelling", leave=False, disable=None):
+            predicted = self.predict(frame, len(frames) == len(self.fitted), rough=True)
+            sensor.response.relevel(frame, *self.matched(predicted, self.target(frame))[1:])
+        levels.spread_out(sensor.response, sensor.motion.times.numpy(), frames)
 
     def matched(self, predicted: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """A prediction at the frame's own level and gain, where those are fitted, and the two changes."""

@@ -31,7 +31,8 @@ def run_fit(fit: Fit, save: Callable[[], None]) -> None:
                 saved = time.monotonic()
         save()
     if stop.is_set():
-        print(f"Saved at step {fit.steps}. The same command goes on from there.")
+        but = ", without overwrite=true," if fit.settings.overwrite else ""
+        print(f"Saved at step {fit.steps}. The same command{but} goes on from there.")
         raise KeyboardInterrupt
 
 

@@ -45,6 +45,7 @@ class Start:
     retimed: bool  # Whether the time offset has left its given value.
     mounting: list[float]  # The turn that the trajectory already holds, as a rotation vector.
     gyroscope: bool
+    notes: list[str]
 
 
 @dataclass(frozen=True)

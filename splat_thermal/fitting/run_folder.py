@@ -1,5 +1,6 @@
 """A run's folder: its checkpoint, and the rules by which it is resumed or replaced."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -24,7 +25,7 @@ RESULTS = PLY, TRAJECTORY, REPORT, METRICS = "model.ply", "trajectory.tum", "rep
 
 def read_checkpoint(folder: Path) -> dict[str, Any]:
     path = folder / CHECKPOINT
-    if folder.is_dir() and not path.exists():
+    if folder.exists() and not path.exists():
         raise InputError(f"{folder} is not a run folder: it has no {CHECKPOINT}.")
     with reading(path if folder.is_dir() else folder, "the run"):
         try:
@@ -51,7 +52,7 @@ def _recipe(settings: RunSettings) -> dict[str, Any]:
 
 
 def _contents(capture: Capture) -> str:
-    """Tells one recording from another, wherever its files have been copied to."""
+    """Tells one recording from another, whatever the dates of its files."""
     stream = capture.thermal
     frames = (stream.frames[frame].tobytes() for frame in range(0, len(stream), len(stream) // 16 + 1))
     return digest(stream.stamps_ns.tobytes(), stream.lens, capture.path.world_from_camera.round(6).tobytes(), *frames)
@@ -63,8 +64,9 @@ class RunFolder:
         self.settings, self.recipe, self.contents = settings, _recipe(settings), ""
         name = settings.data.scene or Path(self.recipe["data.frames"]).stem
         self.path = Path(settings.out or f"runs/{name}-{settings.method.name}-{digest(self.recipe)[:6]}")
-        if self.path.exists() and not self.path.is_dir():
-            raise InputError(f"out={self.path} is a file. A run needs a folder.")
+        nearest = next(path for path in (self.path, *self.path.absolute().parents) if path.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise InputError(f"Cannot write a run to {self.path}: {nearest} is not a folder that can be written to.")
         self._saved()
 
     def _saved(self) -> dict[str, Any] | None:

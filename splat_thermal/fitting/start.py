@@ -30,11 +30,12 @@ FIRST_SIZE, FIRST_LOGIT = 0.5, 1.0  # A seed's standard deviation, as a share of
 def start_model(capture: Capture, settings: RunSettings, device: torch.device) -> Model:
     stream = capture.thermal
     fitted = stream.only(~held_out(len(stream), settings.data.holdout))
-    low, level, high = _percentiles(fitted)
-    units = Units(level, high - low)
+    units, display = _ranges(fitted)
 
     first = first_values(capture, fitted, settings)
     steady = steadied_poses(capture, first.time_offset) if settings.refine.poses else None
+    unheeded = capture.imu and settings.refine.poses and steady is None
+    unused = ["The gyroscope is not used: it has gaps, or does not follow the poses."] if unheeded else []
     capture = _remounted(replace(capture, poses=steady or capture.path), first.turn)
     trajectory = Trajectory.through(capture.path)
     thermal = first.posed(fitted, trajectory)
@@ -46,19 +47,21 @@ def start_model(capture: Capture, settings: RunSettings, device: torch.device) -
     seeds = dense + (sparse + sky(sparse, thermal)).thinned(most - len(dense))
 
     motion = Motion(trajectory, stream.stamps_ns, depth)
-    estimated, untold = unknowns(capture, motion, settings)
+    estimated, untold = unknowns(capture, motion, first, settings)
     first = first.without([name for name in untold if getattr(settings.sensor, name, 0) is None])
     sensor = Sensor(stream.lens, motion, settings.sensor, settings.method.renders, device)
     sensor.set_timing(first.timing.tau, first.timing.readout, first.time_offset)
     views = float(np.square(dense.spacings).sum()) / (stream.lens.width * stream.lens.height)
-    start = Start(views, estimated, untold, first.retimed, first.mounting.tolist(), steady is not None)
+    start = Start(
+        views, estimated, untold, first.retimed, first.mounting.tolist(), steady is not None, [*first.notes, *unused]
+    )
     footage = Footage(
         capture.name,
         capture.simulated,
         stream.stamps_ns.tolist(),
         _names(stream),
         8 * stream.frames[0].itemsize,
-        (low, high),
+        display,
         not capture.placement.lens_estimated,
     )
     return Model(_gaussians(seeds, units, NEAR * depth).to(device), sensor, units, footage, start)
@@ -71,13 +74,14 @@ def _remounted(capture: Capture, turn: np.ndarray) -> Capture:
     return replace(capture, poses=poses, mono=mono, slow=slow)
 
 
-def _percentiles(stream: Stream) -> list[float]:
-    """A low, a middle and a high count. They set the units and the pictures' range, and never clip data."""
+def _ranges(stream: Stream) -> tuple[Units, tuple[float, float]]:
+    """The fit's units, and the pictures' range. Neither clips data, and a drifting level widens only the second."""
     counts = stream.frames.sample(32)[:, ::3, ::3]
     low, level, high = np.percentile(counts, [0.5, 50, 99.5]).tolist()
     if counts.min() == counts.max():
         raise InputError(f"The frames show nothing: their pixels are all {level:.0f}.")
-    return [low, level, max(high, low + 1)]
+    spread = np.percentile(np.ptp(np.percentile(counts, [0.5, 99.5], axis=(1, 2)), axis=0), 90)
+    return Units(level, max(float(spread), 1)), (low, max(high, low + 1))
 
 
 def _names(stream: Stream) -> list[str]:

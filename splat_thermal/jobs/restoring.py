@@ -1,5 +1,6 @@
 """A run's sharp frames, as a folder of PNG files."""
 
+import json
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -13,10 +14,10 @@ from splat_thermal.errors import InputError
 from splat_thermal.fitting.run_folder import load_model
 from splat_thermal.raster.backends import choose_device
 from splat_thermal.settings import RestoreSettings
-from splat_thermal.storage import replacing
+from splat_thermal.storage import replacing, write_text
 
 LENS_FILE = "camchain.yaml"
-HEADER = "# The lens of the frames that splat_thermal restored here"
+LISTING = ".restored.json"  # The names of the files that were written.
 WRITERS = 4
 
 
@@ -25,9 +26,9 @@ def restore(settings: RestoreSettings) -> None:
     out, model = Path(settings.out), load_model(Path(settings.run), choose_device(settings.device))
     lens = model.lens if settings.lens == "original" else model.lens.undistorted()
     files = [out / f"{name}.png" for name in model.footage.names]
-    _make_room(out, files, settings.overwrite)
+    _make_room(out, [out / LENS_FILE, *files], settings.overwrite)
     origin = ", from a simulated recording" if model.footage.simulated else ""
-    (out / LENS_FILE).write_text(f"{HEADER}{origin}.\n{format_camchain(lens)}")
+    (out / LENS_FILE).write_text(f"# The lens of the restored frames{origin}.\n{format_camchain(lens)}")
     with ThreadPoolExecutor(WRITERS) as pool:
         pending: deque[Future] = deque()
         for frame, file in enumerate(tqdm(files, "Restoring", unit="frame", disable=None)):
@@ -40,17 +41,17 @@ def restore(settings: RestoreSettings) -> None:
 
 
 def _make_room(out: Path, files: list[Path], overwrite: bool) -> None:
-    """Only frames that were restored here before can be replaced: a recording's own may have the very same names."""
-    lens_file = out / LENS_FILE
-    if lens_file.is_file() and lens_file.read_bytes().startswith(HEADER.encode()):
-        if not overwrite:
-            raise InputError(f"{out} already holds restored frames. Choose another folder, or add overwrite=true.")
-        for file in out.glob("*.png"):
-            if file.stem.lstrip("-").isdigit():  # Another run's would pass for this one's.
-                file.unlink()
-    elif taken := next((file for file in [lens_file, *files] if file.exists()), None):
+    """Only files that were restored here before can be replaced: a recording's own may have the very same names."""
+    listing = out / LISTING
+    ours = {out / Path(name).name for name in json.loads(listing.read_text())} if listing.exists() else set()
+    if taken := next((file for file in files if file not in ours and file.exists()), None):
         raise InputError(f"{taken} exists, and restore did not write it. Choose another folder.")
+    if not overwrite and any(file.exists() for file in ours):
+        raise InputError(f"{out} already holds restored frames. Choose another folder, or add overwrite=true.")
+    for file in ours:
+        file.unlink(missing_ok=True)
     out.mkdir(parents=True, exist_ok=True)
+    write_text(listing, json.dumps([file.name for file in files]))
 
 
 def _write_png(image: np.ndarray, file: Path) -> None:

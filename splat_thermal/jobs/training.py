@@ -16,7 +16,7 @@ from splat_thermal.quality.metrics import gather_metrics
 from splat_thermal.quality.ply import write_ply
 from splat_thermal.quality.report import findings, format_report
 from splat_thermal.raster.backends import choose_device
-from splat_thermal.settings import RunSettings
+from splat_thermal.settings import RunSettings, SensorSettings
 from splat_thermal.sfm.placing import place
 from splat_thermal.storage import write_text
 
@@ -31,11 +31,15 @@ def train(settings: RunSettings) -> Path:
         print(f"With no data.root, {data.scene} is a simulated stand-in for the sequence of that name.", flush=True)
         data = replace(data, root=str(built_in(str(data.scene), settings.simulation)))
     capture = open_capture(data)
-    capture = place(capture, data, guessed_timing(settings.sensor, capture.thermal), settings.sensor.readout is None)
+    # A rival's simpler sensor would give it worse poses, which is not what is being compared.
+    sensor = SensorSettings() if "sensor.tau" in settings.method.lacks else settings.sensor
+    capture = place(capture, data, guessed_timing(sensor, capture.thermal), sensor.readout is None)
     with folder.claimed(capture) as saved:
         for note in capture.notes:
             print(note, flush=True)
         model = Model.from_state(saved["model"], device) if saved else start_model(capture, settings, device)
+        for note in model.start.notes:
+            print(note, flush=True)
         fit = Fit(model, capture.thermal.frames, settings)
         if saved:
             fit.load(saved["fit"])

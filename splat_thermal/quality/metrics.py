@@ -37,7 +37,7 @@ def gather_metrics(fit: Fit, capture: Capture, data: DataSettings) -> dict[str, 
         "estimated": start.estimated,
         "untold": start.untold,
         "poses": asdict(capture.placement) | corrections | {"gyroscope": start.gyroscope},
-        "notes": list(capture.notes),
+        "notes": [*capture.notes, *start.notes],
     }
     if fit.held_out.any():
         metrics["held_out"] = score_held_out(fit)

@@ -6,7 +6,6 @@ import torch
 from splat_thermal.capture.frames import Frames
 from splat_thermal.fitting.fit import Fit
 from splat_thermal.fitting.model import Model
-from splat_thermal.sensor.model import Request
 
 TRUTH_PEAK = 600.0  # Counts: 10 K in the simulated scenes.
 MOST_SCORED = 200
@@ -34,11 +33,10 @@ def score_truth(model: Model, truths: Frames, stamps_ns: np.ndarray) -> dict[str
 def score_held_out(fit: Fit) -> dict[str, float]:
     """Raw frames against their prediction through the sensor, level-matched and with nothing carried.
 
-    The peak is the display range.
+    The peak is the range of counts that a frame spans.
     """
     model, frames, decibels = fit.model, np.flatnonzero(fit.held_out), []
     for frame in frames[:: len(frames) // MOST_SCORED + 1].tolist():
-        (predicted,) = model.sensor(model.gaussians, [Request(frame)])
-        error = fit.matched(predicted, fit.target(frame))[0] - fit.target(frame)
+        error = fit.matched(fit.predict(frame, may_carry=False), fit.target(frame))[0] - fit.target(frame)
         decibels.append(psnr(error.cpu()[model.sensor.lens.usable].numpy(), 1))
     return _summary(decibels, model.units.spread)

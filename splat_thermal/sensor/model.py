@@ -113,7 +113,7 @@ class Sensor(nn.Module):
             wanted = torch.linspace(
                 1 / self.renders if kernel.tau else 1e-9, 1 - 1e-9, self.renders, dtype=torch.float64
             )
-            since = grid[1:][torch.searchsorted(density.cumsum(0), wanted * density.sum())].unique()
+            since = grid[1:][torch.searchsorted(density.cumsum(0), wanted.clamp(max=1 - 1e-9) * density.sum())].unique()
         integral = kernel.share(row_times[:, None] - since)[1]
         later = -integral.diff() / since.diff()  # The weight that falls on all renders after each one.
         return since, -torch.cat([torch.ones_like(integral[:, :1]), later, torch.zeros_like(integral[:, :1])], 1).diff()

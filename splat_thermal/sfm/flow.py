@@ -119,8 +119,11 @@ class Flow:
         cells = ((pixels + 0.5) / self.size * PROBES - 0.5).T[::-1]
         return np.stack([map_coordinates(rest[..., axis], cells, order=1, mode="nearest") for axis in (0, 1)], 1)
 
-    def dropped(self) -> np.ndarray:
-        """`[N - 1]`: the frames missing in each step, which is then a whole multiple of the steps beside it."""
+    def dropped(self, periods: np.ndarray) -> np.ndarray:
+        """`[N - 1]`: the frames missing in each step, which is then a whole multiple of the steps beside it.
+
+        `periods [N - 1]` are the steps' lengths by their timestamps. Only single ones are judged.
+        """
         missing = np.zeros(len(self.moves), int)
         before, move, after = self.moves[:-2], self.moves[1:-1], self.moves[2:]
         usual = (before + after) / 2
@@ -130,6 +133,7 @@ class Flow:
             for vectors in (usual, after - before, move - multiple[:, None, None] * usual)
         )
         clear = (multiple > 1) & (speed > 0.25) & (change < 0.8 * multiple * speed) & (misfit < 0.2 * multiple * speed)
+        clear &= np.convolve(periods.round() != 1, np.ones(3))[2:-2] == 0
         missing[1:-1] = np.where(clear, multiple - 1, 0)
         return missing
 

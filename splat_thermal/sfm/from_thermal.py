@@ -50,8 +50,9 @@ def thermal_path(stream: Stream, known: Known) -> ThermalPath:
 def _solve(full: Stream, known: Known) -> ThermalPath:
     stream = prepared(full)
     flow = Flow.of(stream)
-    dropped = flow.dropped() * (not known.fixed_stamps)
-    stream = replace(stream, stamps_ns=stream.stamps_ns + np.append(0, np.cumsum(dropped * np.diff(stream.stamps_ns))))
+    steps, period = np.diff(stream.stamps_ns), round(stream.period * 1e9)
+    dropped = flow.dropped(steps / period) * (not known.fixed_stamps)
+    stream = replace(stream, stamps_ns=stream.stamps_ns + np.append(0, np.cumsum(dropped * period)))
     poses, points, lens, readout, error = (
         np.full((len(stream), 4, 4), np.nan),
         np.empty((0, 3)),

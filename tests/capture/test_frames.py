@@ -117,3 +117,14 @@ def test_a_truncated_video_is_refused(tmp_path, options):
 def test_a_false_colour_video_is_refused(tmp_path):
     with pytest.raises(InputError, match="in colour"):
         open_frames(write_video(tmp_path / "raw.mp4", [PALETTE] * 3, "mpeg4", "yuv420p"))
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14])
+def test_video_of_fewer_than_sixteen_bits_keeps_its_counts(tmp_path, bits):
+    counts = np.random.default_rng(0).integers(0, 2**bits, (32, 64), dtype=np.uint16)
+    with av.open(tmp_path / "raw.mkv", "w") as container:
+        stream = container.add_stream("ffv1", 30, width=64, height=32, pix_fmt=f"gray{bits}le")
+        frame = av.VideoFrame(64, 32, f"gray{bits}le")
+        frame.planes[0].update(counts.tobytes())
+        container.mux([*stream.encode(frame), *stream.encode()])
+    np.testing.assert_array_equal(open_frames(tmp_path / "raw.mkv")[0], counts)

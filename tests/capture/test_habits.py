@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from splat_thermal.capture.defects import bad_pixels
+from splat_thermal.capture.defects import bad_pixels, frozen_frames
 from splat_thermal.capture.frames import Frames
 from splat_thermal.capture.habits import read_plates, without_habits
 from splat_thermal.capture.loading import open_capture
@@ -69,6 +69,21 @@ def test_frozen_frames_are_left_out_and_counted(capture, images):
     cleaned = showing(capture, images)
     assert np.array_equal(cleaned.thermal.stamps_ns, np.delete(capture.thermal.stamps_ns, range(21, 36)))
     assert "15 frozen" in cleaned.notes[0]
+
+
+def test_a_freeze_is_found_through_compression_and_a_rest_is_not_one(images):
+    rng = np.random.default_rng(0)
+    images[21:36] = images[20] + rng.integers(0, 2, (15, *images.shape[1:]))
+    assert np.flatnonzero(frozen_frames(frames_of(images))).tolist() == list(range(21, 36))
+    shares = np.sin(np.linspace(0, 2 * np.pi, 60)).clip(min=0) ** 3  # It slows to a rest.
+    gliding = images[0] + shares[:, None, None] * (images[9] - images[0].astype(float))
+    assert not frozen_frames(frames_of(gliding + rng.normal(0, 1, gliding.shape))).any()
+
+
+def test_a_small_hot_thing_before_a_resting_camera_is_no_defect(images):
+    images[20:] = images[20] + np.random.default_rng(0).integers(0, 6, images[20:].shape)
+    images[20:, 50:52, 60:62] += 1500
+    assert not bad_pixels(frames_of(images)).any()
 
 
 def test_plates_among_other_frames_are_found_and_undo_the_pattern(capture, images):

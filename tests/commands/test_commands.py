@@ -141,6 +141,10 @@ def test_a_rival_has_its_own_sensor(command, scene, method, tau, readout):
         ("train +scene=indoor_fast method=splat sensor.exposure=0.01", "no use for sensor.exposure"),
         ("train +scene=indoor_fast data.root=x simulation.noise=1", "ignored"),
         ("train +scene=indoor_fast device=tpu", "cpu"),
+        ("train +scene=indoor_fast method.name=splat", "no setting"),
+        ("train +scene=indoor_fast data.colmap=nowhere", "nowhere"),
+        ("train +scene=indoor_fast out=/dev/null/run", "Cannot write"),
+        ("train -m +scene=indoor_fast sensor.exposure=0.01,10", "Job 1: sensor.exposure"),
         ("train indoor_fast", "NAME=VALUE"),
         ("restore run=nowhere out=frames", "nowhere"),
         ("restore run=. out=frames", "not a run folder"),
@@ -193,6 +197,20 @@ def test_restore_never_replaces_a_recordings_own_frames(command, small_run):
     own.write_text("raw")
     assert "did not write" in command("restore", f"run={small_run}", "out=raw", "overwrite=true")
     assert own.read_text() == "raw"
+
+
+def test_restore_leaves_other_files_in_its_folder(command, small_run):
+    assert command("restore", f"run={small_run}", "out=frames") is None
+    Path("frames/2024.png").write_text("mine")
+    assert command("restore", f"run={small_run}", "out=frames", "overwrite=true") is None
+    assert Path("frames/2024.png").read_text() == "mine"
+
+
+def test_help_and_hydras_own_flags_show_the_settings(command, capsys):
+    assert command("restore", "--help") is None
+    assert "lens=original" in capsys.readouterr().out
+    assert command("train", "--cfg", "job", "+scene=indoor_fast", "data.root=Gebäude") is None
+    assert "root: Gebäude" in capsys.readouterr().out
 
 
 def test_a_truncated_checkpoint_is_named(command, small_run):

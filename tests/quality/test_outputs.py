@@ -31,6 +31,7 @@ def test_a_long_turned_gaussian_comes_back_as_the_same_ellipsoid(model, tmp_path
     turn, scales = Rotation.from_rotvec([0.3, -1.0, 0.7]), np.array([0.5, 0.01, 0.03])
     column = [1, 2, 3, *3 * turn.as_quat(scalar_first=True), *np.log(scales), 0.5, 7.0]
     model.gaussians.replace(torch.tensor(column).float()[:, None], torch.tensor([0.01]))
+    model.sensor.response.levels.zero_()
     write_ply(model, tmp_path / "a.ply")
     (vertex,) = read_ply(tmp_path / "a.ply")
     axes = Rotation.from_quat([vertex[f"rot_{i}"] for i in (1, 2, 3, 0)]).as_matrix()
