@@ -59,8 +59,12 @@ class Fit:
         return self.steps / self.planned if self.planned else 1
 
     @property
-    def _learns_tau(self) -> bool:
-        """Such a step carries nothing: the previous frame explains the scene's own flaws, and would draw tau up."""
+    def _whole_tail(self) -> bool:
+        """Whether this step is to carry nothing. Such steps and the others have an equal say in tau.
+
+        The scene's flaws bias both: the previous frame explains them, which draws tau up, and a scene that is too soft
+        draws it down when there is only the blur to go by.
+        """
         return "tau" in self.model.start.estimated and self.steps % schedule.TAU_EVERY == 0
 
     def step(self) -> None:
@@ -81,7 +85,7 @@ class Fit:
     def _visit(self, frame: int) -> None:
         """Predict a frame and leave its gradients. Its own level, gain and pose are solved for on the spot."""
         model, sensor, refine, target = self.model, self.model.sensor, self.settings.refine, self.target(frame)
-        predicted = self.predict(frame, not self._learns_tau, self.progress < schedule.ROUGH_UNTIL)
+        predicted = self.predict(frame, not self._whole_tail, self.progress < schedule.ROUGH_UNTIL)
         image, level, gain = self.matched(predicted.detach(), target)
         error = (image - target).mul_(self.usable)
         pitch = COARSENESS * float(self.aligner.unrest) if refine.poses else 1
@@ -128,7 +132,7 @@ class Fit:
         follow = torch.tensor([1, -0.5, 0]) * (start.retimed or "time_offset" in start.estimated)
         if sensor.retiming.grad is not None:
             sensor.retiming.grad[:, 0] += follow * sensor.retiming.grad[2]
-            sensor.retiming.grad[0] *= self._learns_tau
+            sensor.retiming.grad[0] *= 1 if self._whole_tail else 1 / (schedule.TAU_EVERY - 1)
         loss.add_area_cost(gaussians)
         tables = self.tables
         for name, rates in schedule.rates(self.settings, start.estimated, self.progress).items():
