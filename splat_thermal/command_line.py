@@ -47,7 +47,7 @@ def main(schema: type, job: Callable[[Any], object]) -> None:
             if sweeps:  # Every point is checked before the first is run.
                 _launch(schema, None)
             _launch(schema, job)
-    except InputError as error:
+    except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
     except (HydraException, OmegaConfBaseException) as error:
         cause = str(error.__cause__ if isinstance(error.__cause__, OmegaConfBaseException) else "").partition("\n")[0]
