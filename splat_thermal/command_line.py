@@ -25,7 +25,7 @@ from splat_thermal.storage import shipped
 
 SWEEP_FLAGS = ("-m", "--multirun")
 GROUPS: dict[type, tuple[str, ...]] = {RunSettings: ("scene", "sensor", "method"), SimulateSettings: ("scene",)}
-HIDDEN = ("data.scene", "method.name", "method.lacks")  # Only a group's file sets these.
+HIDDEN = ("data.scene", "method.name", "method.lacks", "method.delays")  # Only a group's file sets these.
 
 
 def main(schema: type, job: Callable[[Any], object]) -> None:

@@ -143,6 +143,7 @@ class MethodSettings:
     name: str = "thermal"
     renders: int = 0  # Full renders for each frame, blended by row. With 0, key views are sampled.
     velocities: bool = False  # Whether each frame's velocity is fitted.
+    delays: bool = False  # Whether the time offset is taken for a delay of the rows, so that the clocks stay as given.
     lacks: list[str] = field(default_factory=list)  # The settings that it has no use for, which must stay off.
 
 

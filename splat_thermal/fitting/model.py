@@ -46,6 +46,7 @@ class Start:
     mounting: list[float]  # The turn that the trajectory already holds, as a rotation vector.
     gyroscope: bool
     notes: list[str]
+    delays: bool = False  # As in `MethodSettings`.
 
 
 @dataclass(frozen=True)
@@ -61,10 +62,14 @@ class Model:
         """The one that frames are restored through: the calibration as given, if there was one."""
         return self.sensor.lens if self.footage.calibrated else self.sensor.refined_lens
 
+    def _pose(self, frame: int | Tensor) -> Tensor:
+        offset = self.sensor.timing[2]
+        return self.sensor.motion(frame, torch.zeros_like(offset), offset * (not self.start.delays))
+
     @torch.no_grad()
     def restore(self, frame: int, lens: Lens) -> np.ndarray:
         """The sharp, global-shutter view at a frame's timestamp, in the recording's counts and bit depth."""
-        poses = self.sensor.pose(frame).expand(lens.height, 1, 3, 4)
+        poses = self._pose(frame).expand(lens.height, 1, 3, 4)
         rays = lens.rays.permute(2, 0, 1).to(self.sensor.rays)
         weights = poses.new_ones(lens.height, 1)
         values = self.gaussians.gather([Samples(rays, poses, weights, weights, lens.focal, exact=True)])[0]
@@ -74,7 +79,7 @@ class Model:
     @torch.no_grad()
     def poses(self) -> Poses:
         """The thermal camera at each frame, in the user's world frame."""
-        poses = self.sensor.pose(torch.arange(len(self.footage.stamps_ns))).numpy()
+        poses = self._pose(torch.arange(len(self.footage.stamps_ns))).numpy()
         origin = self.sensor.motion.trajectory.origin.numpy()
         return Poses(np.array(self.footage.stamps_ns), rigid(poses[..., :3], poses[..., 3] + origin))
 

@@ -53,7 +53,14 @@ def start_model(capture: Capture, settings: RunSettings, device: torch.device) -
     sensor.set_timing(first.timing.tau, first.timing.readout, first.time_offset)
     views = float(np.square(dense.spacings).sum()) / (stream.lens.width * stream.lens.height)
     start = Start(
-        views, estimated, untold, first.retimed, first.mounting.tolist(), steady is not None, [*first.notes, *unused]
+        views,
+        estimated,
+        untold,
+        first.retimed,
+        first.mounting.tolist(),
+        steady is not None,
+        [*first.notes, *unused],
+        settings.method.delays,
     )
     footage = Footage(
         capture.name,

@@ -18,6 +18,10 @@ def gather_metrics(fit: Fit, capture: Capture, data: DataSettings) -> dict[str, 
     given = asdict(sensor.settings)
     found: dict[str, Any] = dict(zip(("tau", "readout", "time_offset"), sensor.timing.tolist(), strict=True))
     found |= {name: None for name in start.untold if given.get(name, 0) is None}
+    estimated = start.estimated
+    if start.delays and "time_offset" in estimated:
+        found |= {"delay": given["delay"] + found["time_offset"], "time_offset": 0.0}
+        estimated = ["delay" if name == "time_offset" else name for name in estimated]
     found["mounting_degrees"] = np.degrees(fit.aligner.mounting + start.mounting).tolist()
     found["lens"] = asdict(sensor.refined_lens)
     turned, moved = sensor.motion.twists.detach().square().mean(1).view(2, 3).sum(1).sqrt().tolist()
@@ -34,7 +38,7 @@ def gather_metrics(fit: Fit, capture: Capture, data: DataSettings) -> dict[str, 
         "values": "relative" if fit.gains else "counts",
         "sensor": given | found,
         "given": given | {"lens": asdict(sensor.lens) if model.footage.calibrated else None},
-        "estimated": start.estimated,
+        "estimated": estimated,
         "untold": start.untold,
         "poses": asdict(capture.placement) | corrections | {"gyroscope": start.gyroscope},
         "notes": [*capture.notes, *start.notes],
