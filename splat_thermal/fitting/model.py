@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from splat_thermal.fields.gaussians import Gaussians
 from splat_thermal.fields.interface import Samples
