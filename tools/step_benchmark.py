@@ -18,6 +18,7 @@ from omegaconf import OmegaConf
 
 from splat_thermal.capture.loading import open_capture
 from splat_thermal.fitting.fit import Fit
+from splat_thermal.fitting.schedule import ROUNDS
 from splat_thermal.fitting.start import start_model
 from splat_thermal.jobs.simulating import built_in
 from splat_thermal.raster.backends import choose_device
@@ -25,7 +26,7 @@ from splat_thermal.settings import RunSettings
 from splat_thermal.storage import shipped
 
 METHODS = ("thermal", "splat", "gsotm", "blend")
-GROWING, TIMED, WARMING = 1000, 100, 3  # Steps.
+GROWING, TIMED, WARMING = 600, 60, 3  # Steps.
 
 
 def settings_for(method: str, steps: int) -> Any:
@@ -46,10 +47,11 @@ def main() -> None:
         grown.step()
     scene, fits = grown.model.gaussians, {}
     for method in METHODS:
-        settings = settings_for(method, 10**9)  # So long a fit does not densify in the steps that are timed.
+        settings = settings_for(method, 10**6)
         model = start_model(capture, settings, device)
         model.gaussians.replace(scene.table.detach().clone(), scene.footprints)
-        fits[method] = Fit(model, capture.thermal.frames, settings)
+        fits[method] = fit = Fit(model, capture.thermal.frames, settings)
+        fit.steps, fit.rounds = 600_000, ROUNDS  # Late in a fit, where steps cost most and the scene no longer grows.
 
     seconds: dict[str, list[float]] = {method: [] for method in METHODS}
     for _ in range(WARMING + TIMED):
