@@ -1,7 +1,7 @@
 """Write a run's scene as a 3DGS PLY."""
 
-from splat_thermal.command_line import main
-from splat_thermal.settings import ExportSettings
+from splat_thermal.command_line.entry import main
+from splat_thermal.settings.export import ExportSettings
 
 
 def job(settings: ExportSettings) -> None:
@@ -10,5 +10,9 @@ def job(settings: ExportSettings) -> None:
     export(settings)
 
 
-if __name__ == "__main__":
+def command() -> None:
     main(ExportSettings, job)
+
+
+if __name__ == "__main__":
+    command()

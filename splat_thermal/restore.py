@@ -1,7 +1,7 @@
 """Write a run's sharp frames."""
 
-from splat_thermal.command_line import main
-from splat_thermal.settings import RestoreSettings
+from splat_thermal.command_line.entry import main
+from splat_thermal.settings.restore import RestoreSettings
 
 
 def job(settings: RestoreSettings) -> None:
@@ -10,5 +10,9 @@ def job(settings: RestoreSettings) -> None:
     restore(settings)
 
 
-if __name__ == "__main__":
+def command() -> None:
     main(RestoreSettings, job)
+
+
+if __name__ == "__main__":
+    command()

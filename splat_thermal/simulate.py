@@ -1,7 +1,7 @@
 """Write a built-in simulated scene in the TRNeRF dataset's layout."""
 
-from splat_thermal.command_line import main
-from splat_thermal.settings import SimulateSettings
+from splat_thermal.command_line.entry import main
+from splat_thermal.settings.simulate import SimulateSettings
 
 
 def job(settings: SimulateSettings) -> None:
@@ -10,5 +10,9 @@ def job(settings: SimulateSettings) -> None:
     simulate(settings)
 
 
-if __name__ == "__main__":
+def command() -> None:
     main(SimulateSettings, job)
+
+
+if __name__ == "__main__":
+    command()

@@ -1,7 +1,7 @@
 """Fit a scene to a recording, and write a run folder."""
 
-from splat_thermal.command_line import main
-from splat_thermal.settings import RunSettings
+from splat_thermal.command_line.entry import main
+from splat_thermal.settings.run import RunSettings
 
 
 def job(settings: RunSettings) -> None:
@@ -10,5 +10,9 @@ def job(settings: RunSettings) -> None:
     train(settings)
 
 
-if __name__ == "__main__":
+def command() -> None:
     main(RunSettings, job)
+
+
+if __name__ == "__main__":
+    command()

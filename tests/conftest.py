@@ -1,3 +1,6 @@
+import importlib
+import sys
+
 import pytest
 
 from splat_thermal.simulation.dataset import write_dataset
@@ -22,7 +25,8 @@ def small_root(tmp_path_factory):
 @pytest.fixture(scope="session")
 def small_settings(small_root):
     """Makes settings for a fit to `small_root`, from the groups' own keywords."""
-    from splat_thermal.settings import DataSettings, RunSettings, SensorSettings, TrainSettings
+    from splat_thermal.settings.data import DataSettings
+    from splat_thermal.settings.run import RunSettings, SensorSettings, TrainSettings
 
     def make(steps, data=(), sensor=(), **rest):
         return RunSettings(
@@ -40,3 +44,27 @@ def small_run(small_settings, tmp_path_factory):
     from splat_thermal.jobs.training import train
 
     return train(small_settings(500, out=str(tmp_path_factory.mktemp("run"))))
+
+
+@pytest.fixture
+def command(monkeypatch, tmp_path):
+    """Runs a command in this process, from `tmp_path`, and returns its error message, or None."""
+    from hydra.core.global_hydra import GlobalHydra
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(verb, *arguments):
+        monkeypatch.setattr(sys, "argv", [verb, *map(str, arguments)])
+        GlobalHydra.instance().clear()
+        try:
+            importlib.import_module(f"splat_thermal.{verb}").command()
+        except SystemExit as stop:
+            return stop.code
+        return None
+
+    return run
+
+
+@pytest.fixture
+def scene(small_root):
+    return "+scene=indoor_fast", f"data.root={small_root}", "device=cpu"

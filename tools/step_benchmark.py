@@ -17,12 +17,12 @@ from hydra.core.config_store import ConfigStore
 from omegaconf import OmegaConf
 
 from splat_thermal.capture.loading import open_capture
-from splat_thermal.fitting.fit import Fit
 from splat_thermal.fitting.schedule import ROUNDS
+from splat_thermal.fitting.splatting import SplatFit
 from splat_thermal.fitting.start import start_model
 from splat_thermal.jobs.simulating import built_in
 from splat_thermal.raster.backends import choose_device
-from splat_thermal.settings import RunSettings
+from splat_thermal.settings.run import RunSettings
 from splat_thermal.storage import shipped
 
 METHODS = ("thermal", "splat", "gsotm", "blend")
@@ -42,7 +42,7 @@ def main() -> None:
     if settings.simulates:
         data = replace(data, root=str(built_in(data.scene, settings.simulation)))
     capture = open_capture(data)
-    grown = Fit(start_model(capture, settings, device), capture.thermal.frames, settings)
+    grown = SplatFit(start_model(capture, settings, device), capture.thermal, settings)
     while grown.progress < 1:
         grown.step()
     scene, fits = grown.model.gaussians, {}
@@ -50,7 +50,7 @@ def main() -> None:
         settings = settings_for(method, 10**6)
         model = start_model(capture, settings, device)
         model.gaussians.replace(scene.table.detach().clone(), scene.footprints)
-        fits[method] = fit = Fit(model, capture.thermal.frames, settings)
+        fits[method] = fit = SplatFit(model, capture.thermal, settings)
         fit.steps, fit.rounds = 600_000, ROUNDS  # Late in a fit, where steps cost most and the scene no longer grows.
 
     seconds: dict[str, list[float]] = {method: [] for method in METHODS}

@@ -9,11 +9,10 @@ from splat_thermal.capture.calibration import Camchain, read_camchain, read_moun
 from splat_thermal.capture.frames import open_h5
 from splat_thermal.capture.imu import Imu, read_imu, read_mounted_imu
 from splat_thermal.capture.plates import find_plates
-from splat_thermal.capture.pose_files import read_h5_poses, read_tum
+from splat_thermal.capture.pose_files import read_poses
 from splat_thermal.capture.recording import Capture, Stream, checked_stream
 from splat_thermal.errors import InputError
-from splat_thermal.geometry.poses import Poses
-from splat_thermal.settings import DatasetNames, DataSettings
+from splat_thermal.settings.data import DatasetNames, DataSettings
 
 IMU_MOUNTING = "imu_cam_calibration/transformation_imu_to_mono_left.yaml"
 # Seconds. The published recordings show a hot and a cold plate before and after these.
@@ -70,14 +69,6 @@ def _imu(root: Path, folder: Path, camera: str, chain: Camchain, data: DataSetti
         return None
     left = chain.find(data.names.mono_left, "data.names.mono_left")
     return read_imu(path, chain.a_from_b(chain.find(camera), left) @ read_mounting(mounting))
-
-
-def read_poses(path: Path, camera: str | None, chain: Camchain, data: DataSettings) -> Poses:
-    """The thermal camera's poses. A TUM file holds its own; the dataset's files hold the left monochrome camera's."""
-    if path.suffix.lower() not in (".h5", ".hdf5"):
-        return read_tum(path)
-    left = chain.find(data.names.mono_left, "data.names.mono_left")
-    return read_h5_poses(path, "poses_mono_left").of(chain.a_from_b(left, chain.find(camera)))
 
 
 def _stream(folder: Path, name: str, thermal: str, chain: Camchain) -> Stream:

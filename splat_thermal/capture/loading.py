@@ -7,17 +7,17 @@ import numpy as np
 
 from splat_thermal.capture import exif
 from splat_thermal.capture.calibration import read_camchain
-from splat_thermal.capture.dataset import read_dataset, read_poses
+from splat_thermal.capture.dataset import read_dataset
 from splat_thermal.capture.frames import Frames, open_frames
 from splat_thermal.capture.habits import read_plates, without_habits
 from splat_thermal.capture.imu import read_mounted_imu
-from splat_thermal.capture.pose_files import read_tum
+from splat_thermal.capture.pose_files import read_poses, read_tum
 from splat_thermal.capture.recording import Capture, Stream, checked_stream
 from splat_thermal.capture.text import read_timestamps
 from splat_thermal.errors import InputError
 from splat_thermal.geometry.lens import Lens
 from splat_thermal.geometry.trajectory import Trajectory
-from splat_thermal.settings import DataSettings
+from splat_thermal.settings.data import DataSettings
 
 FEWEST_FRAMES = 3
 STILLS_SECONDS = 10  # Between stills that have no times.

@@ -7,9 +7,11 @@ import h5py
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from splat_thermal.capture.calibration import Camchain
 from splat_thermal.capture.text import nanoseconds, read_rows, rising
 from splat_thermal.errors import InputError, reading
 from splat_thermal.geometry.poses import Poses, inverse, rigid_from_xyzw
+from splat_thermal.settings.data import DataSettings
 
 TUM_COLUMNS = "time tx ty tz qx qy qz qw"
 
@@ -41,3 +43,11 @@ def format_tum(poses: Poses) -> str:
     for stamp, row in zip(poses.stamps_ns.tolist(), np.hstack([poses.world_from_camera[:, :3, 3], xyzw]), strict=True):
         lines.append(" ".join(f"{number:.9f}" for number in [Decimal(stamp).scaleb(-9), *row]))
     return "\n".join(lines) + "\n"
+
+
+def read_poses(path: Path, camera: str | None, chain: Camchain, data: DataSettings) -> Poses:
+    """The thermal camera's poses. A TUM file holds its own; the dataset's files hold the left monochrome camera's."""
+    if path.suffix.lower() not in (".h5", ".hdf5"):
+        return read_tum(path)
+    left = chain.find(data.names.mono_left, "data.names.mono_left")
+    return read_h5_poses(path, "poses_mono_left").of(chain.a_from_b(left, chain.find(camera)))

@@ -10,6 +10,7 @@ from splat_thermal.capture.frames import Frames
 from splat_thermal.capture.imu import Imu
 from splat_thermal.capture.plates import Plates
 from splat_thermal.capture.text import rising
+from splat_thermal.capture.values import Values
 from splat_thermal.errors import InputError
 from splat_thermal.geometry.lens import Lens
 from splat_thermal.geometry.poses import Poses
@@ -24,6 +25,7 @@ class Stream:
     stamps_ns: np.ndarray  # [N] int64, rising
     lens: Lens
     thermal_from_camera: np.ndarray = field(default_factory=lambda: np.eye(4))
+    mask: np.ndarray | None = None  # [H, W] bool: the pixels that show the scene, if not all do.
 
     def __len__(self) -> int:
         return len(self.stamps_ns)
@@ -73,6 +75,7 @@ class Capture:
     calibrated: bool = True  # If not, the thermal lens is a first guess.
     stamped: bool = True  # If not, the timestamps only count the frames, at a given rate.
     placement: Placement = Placement()
+    values: Values = Values()
     points: np.ndarray | None = None  # [P, 3] in the poses' frame, if they were triangulated along with the poses.
 
     @property

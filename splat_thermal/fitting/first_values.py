@@ -11,7 +11,7 @@ from splat_thermal.geometry.gyroscope import steadied
 from splat_thermal.geometry.poses import Poses, rigid
 from splat_thermal.geometry.trajectory import Trajectory
 from splat_thermal.sensor.motion import Motion
-from splat_thermal.settings import RunSettings, SensorSettings, Timing
+from splat_thermal.settings.run import RunSettings, SensorSettings, Timing
 from splat_thermal.sfm.clearing import USUAL_TAU
 from splat_thermal.sfm.clock import REACH_FRAMES, WORST_FIT, Clock, find_clock
 from splat_thermal.sfm.posed import Posed

@@ -14,7 +14,7 @@ SAVE_EVERY = 60.0  # Seconds.
 BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left{postfix}"
 
 
-def run_fit(fit: Fit, save: Callable[[], None]) -> None:
+def run_fit(fit: Fit, save: Callable[[], None], watch: Callable[[Fit], object] | None = None) -> None:
     """Ctrl-C and SIGTERM let the step finish, save, and then raise `KeyboardInterrupt`."""
     saved = time.monotonic()
     with (
@@ -24,6 +24,8 @@ def run_fit(fit: Fit, save: Callable[[], None]) -> None:
         bar.mininterval = 0.2 if bar.fp.isatty() else 10  # A log gets a line now and then.
         while fit.progress < 1 and not stop.is_set():
             fit.step()
+            if watch:
+                watch(fit)
             bar.set_postfix_str(f"step {fit.steps}, error {fit.errors[-1]:.1f} counts", refresh=False)
             bar.update(fit.progress - bar.n)
             if time.monotonic() > saved + SAVE_EVERY:

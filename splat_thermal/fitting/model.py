@@ -8,15 +8,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from splat_thermal.capture.values import Values
+from splat_thermal.errors import InputError
 from splat_thermal.fields.gaussians import Gaussians
 from splat_thermal.fields.interface import Samples
+from splat_thermal.fields.kinds import AnyField, field_from_state, field_state
 from splat_thermal.geometry.lens import Lens
 from splat_thermal.geometry.poses import Poses, rigid
 from splat_thermal.geometry.trajectory import Trajectory
 from splat_thermal.sensor.model import Sensor
 from splat_thermal.sensor.motion import Motion
 from splat_thermal.sensor.response import Units
-from splat_thermal.settings import SensorSettings
+from splat_thermal.settings.run import SensorSettings
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Footage:
     bits: int
     display: tuple[float, float]  # The counts that pictures show as black and white.
     calibrated: bool  # Whether the lens was given.
+    values: Values = Values()
 
     @property
     def label(self) -> str:
@@ -52,35 +56,46 @@ class Start:
 
 @dataclass(frozen=True)
 class Model:
-    gaussians: Gaussians
+    field: AnyField
     sensor: Sensor
     units: Units
     footage: Footage
     start: Start
+
+    @property
+    def gaussians(self) -> Gaussians:
+        if not isinstance(self.field, Gaussians):
+            raise InputError("This run's scene is a NeRF, and has no Gaussians. Fit one with method=thermal.")
+        return self.field
 
     @cached_property
     def lens(self) -> Lens:
         """The one that frames are restored through: the calibration as given, if there was one."""
         return self.sensor.lens if self.footage.calibrated else self.sensor.refined_lens
 
-    def _pose(self, frame: int | Tensor) -> Tensor:
+    def pose(self, frame: int | Tensor, since: float = 0.0) -> Tensor:
+        """World from camera `[..., 3, 4]`, about the trajectory's origin, `since` seconds after a frame's timestamp."""
         offset = self.sensor.timing[2]
-        return self.sensor.motion(frame, torch.zeros_like(offset), offset * (not self.start.delays))
+        return self.sensor.motion(frame, torch.full_like(offset, since), offset * (not self.start.delays)).detach()
 
     @torch.no_grad()
-    def restore(self, frame: int, lens: Lens) -> np.ndarray:
-        """The sharp, global-shutter view at a frame's timestamp, in the recording's counts and bit depth."""
-        poses = self._pose(frame).expand(lens.height, 1, 3, 4)
+    def render(self, pose: Tensor, lens: Lens, frame: int | None = None) -> np.ndarray:
+        """`[H, W]` float32: the scene's counts from a `pose`, at a frame's level and gain, or the average frame's."""
+        poses = pose.expand(lens.height, 1, 3, 4)
         rays = lens.rays.permute(2, 0, 1).to(self.sensor.rays)
         weights = poses.new_ones(lens.height, 1)
-        values = self.gaussians.gather([Samples(rays, poses, weights, weights, lens.focal, exact=True)])[0]
-        counts = self.units.to_counts(self.sensor.response.at_level(values, frame))
-        return counts.round().clamp(0, 2**self.footage.bits - 1).cpu().numpy().astype(f"uint{self.footage.bits}")
+        values = self.field.gather([Samples(rays, poses, weights, weights, lens.focal, exact=True)])[0]
+        return self.units.to_counts(self.sensor.response.at_level(values, frame)).cpu().numpy()
+
+    def restore(self, frame: int, lens: Lens) -> np.ndarray:
+        """The sharp, global-shutter view at a frame's timestamp, in the recording's counts and bit depth."""
+        counts = self.render(self.pose(frame), lens, frame)
+        return counts.round().clip(0, 2**self.footage.bits - 1).astype(f"uint{self.footage.bits}")
 
     @torch.no_grad()
     def poses(self) -> Poses:
         """The thermal camera at each frame, in the user's world frame."""
-        poses = self._pose(torch.arange(len(self.footage.stamps_ns))).numpy()
+        poses = self.pose(torch.arange(len(self.footage.stamps_ns))).numpy()
         origin = self.sensor.motion.trajectory.origin.numpy()
         return Poses(np.array(self.footage.stamps_ns), rigid(poses[..., :3], poses[..., 3] + origin))
 
@@ -88,7 +103,7 @@ class Model:
         """Tensors and plain values only, so that it loads without running code."""
         sensor, motion = self.sensor, self.sensor.motion
         return {
-            "gaussians": {**self.gaussians.state_dict(), "near": self.gaussians.near},
+            **field_state(self.field),
             "sensor": dict(sensor.state_dict()),
             "given": asdict(sensor.settings),
             "renders": sensor.renders,
@@ -102,12 +117,13 @@ class Model:
 
     @staticmethod
     def from_state(state: dict[str, Any], device: torch.device) -> "Model":
-        footage, trajectory = Footage(**state["footage"]), Trajectory(**state["trajectory"])
+        footage = Footage(**state["footage"] | {"values": Values(**state["footage"].get("values", {}))})
+        trajectory = Trajectory(**state["trajectory"])
         motion = Motion(trajectory, np.array(footage.stamps_ns), state["depth"])
         sensor = Sensor(Lens(**state["lens"]), motion, SensorSettings(**state["given"]), state["renders"], device)
         sensor.load_state_dict(state["sensor"])
         return Model(
-            Gaussians(**state["gaussians"]).to(device),
+            field_from_state(state).to(device),
             sensor,
             Units(**state["units"]),
             footage,

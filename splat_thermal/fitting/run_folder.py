@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ from splat_thermal.capture.recording import Capture
 from splat_thermal.errors import InputError, reading
 from splat_thermal.fitting.fit import Fit
 from splat_thermal.fitting.model import Model
-from splat_thermal.settings import PATHS, RunSettings, flatten
+from splat_thermal.settings.run import RunSettings
+from splat_thermal.settings.schema import flatten, marked
 from splat_thermal.storage import digest, replacing, write_text
 
 FORMAT = 1
@@ -44,10 +46,23 @@ def load_model(folder: Path, device: torch.device) -> Model:
     return Model.from_state(state["model"], device)
 
 
+def stored_settings(folder: Path) -> RunSettings:
+    """Those that a run was fitted with. Its paths are absolute, so that they hold from any directory."""
+    settings = RunSettings(out=str(folder))
+    for name, value in read_checkpoint(folder)["recipe"].items():
+        *groups, last = name.split(".")
+        setattr(reduce(getattr, groups, settings), last, value)
+    return settings
+
+
 def _recipe(settings: RunSettings) -> dict[str, Any]:
     """The settings that decide a fit's result."""
     flat = flatten(asdict(settings))
-    flat |= {name: str(Path(flat[name]).resolve()) for name in PATHS if flat.get(name) not in (None, "estimate")}
+    flat |= {
+        name: str(Path(flat[name]).resolve())
+        for name in marked(RunSettings, "path")
+        if flat.get(name) not in (None, "estimate")
+    }
     return {name: value for name, value in flat.items() if name not in ("out", "overwrite", "device")}
 
 

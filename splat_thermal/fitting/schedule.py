@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from splat_thermal.settings import RunSettings
+from splat_thermal.settings.run import RunSettings
 
 GROWTH = 2.5  # The scene may end with this many Gaussians for each seed.
 ROUNDS = 12  # Of densification,
@@ -13,6 +13,7 @@ TAU_EVERY = 4  # Steps between those that carry nothing, while tau is estimated.
 SETTLING = 0.4  # The share of the fit, at its end, over which all rates fall.
 LEAST_STEPS, STEPS_PER_VIEW = 1500, 200
 FEWEST_VISITS, MOST_VISITS = 1.5, 25  # To each frame. With more, a few stills are learned by heart.
+BETAS = 0.8, 0.99
 POSITION_RATES = 0.5, 0.025  # Pixels, at the start and at the end.
 SHAPE_RATES = [0.04] * 7 + [0.06, 0.005]  # The rotation and the scales, the opacity, the value.
 
@@ -42,13 +43,21 @@ def rounds_due(progress: float) -> int:
     return int(np.searchsorted(np.linspace(FIRST_ROUND, LAST_ROUND, ROUNDS), progress))
 
 
-def rates(settings: RunSettings, estimated: list[str], progress: float) -> dict[str, list[float]]:
-    """Adam's, for each row of each table. Times are in seconds, and the lens's changes are in pixels."""
+def _paced(full: dict[str, list[float]], progress: float) -> dict[str, list[float]]:
+    pace = min(1.0, (1 - progress) / SETTLING + 0.03)
+    return {name: [rate * pace for rate in rows] for name, rows in full.items()}
+
+
+def scene_rates(progress: float) -> dict[str, list[float]]:
+    """Adam's, for each row of the Gaussians' tables."""
     first, last = POSITION_RATES
+    return _paced({"table": [first * (last / first) ** progress] * 3 + SHAPE_RATES, "background": [0.001]}, progress)
+
+
+def sensor_rates(settings: RunSettings, estimated: list[str], progress: float) -> dict[str, list[float]]:
+    """Adam's, for each row of the sensor's tables. Times are in seconds, and the lens's changes are in pixels."""
     shifts = "time_offset" in estimated and not settings.refine.poses  # Otherwise it is found along with the poses.
     full = {
-        "table": [first * (last / first) ** progress] * 3 + SHAPE_RATES,
-        "background": [0.001],
         "response.pattern": [3e-4 * settings.sensor.offset, 1e-4 * settings.sensor.gain],
         "retiming": [
             rate * 0.2**progress
@@ -57,5 +66,4 @@ def rates(settings: RunSettings, estimated: list[str], progress: float) -> dict[
         "relensing": [0.005 * ("lens" in estimated)] * 5,
         "motion.velocities": [0.01 * settings.method.velocities] * 6,
     }
-    pace = min(1.0, (1 - progress) / SETTLING + 0.03)
-    return {name: [rate * pace for rate in rows] for name, rows in full.items()}
+    return _paced(full, progress)

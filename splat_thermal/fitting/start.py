@@ -8,23 +8,19 @@ import torch
 
 from splat_thermal.capture.recording import Capture, Stream
 from splat_thermal.errors import InputError
-from splat_thermal.fields.gaussians import Gaussians
-from splat_thermal.fitting.densify import morton_order
 from splat_thermal.fitting.first_values import first_values, steadied_poses, unknowns
+from splat_thermal.fitting.kinds import start_field
 from splat_thermal.fitting.model import Footage, Model, Start
 from splat_thermal.fitting.schedule import held_out
 from splat_thermal.geometry.trajectory import Trajectory
-from splat_thermal.raster.interface import LOG_SCALE, LOGIT_OPACITY, MEAN, ROWS, VALUE, WXYZ
 from splat_thermal.sensor.model import Sensor
 from splat_thermal.sensor.motion import Motion
 from splat_thermal.sensor.response import Units
-from splat_thermal.settings import RunSettings
+from splat_thermal.settings.run import RunSettings
 from splat_thermal.sfm.seeding import sparse_seeds
-from splat_thermal.sfm.seeds import Seeds, fill, sky
+from splat_thermal.sfm.seeds import fill, sky
 
-NEAR = 0.05  # Of the scene's typical depth.
 MOST_SEEDS = 600_000
-FIRST_SIZE, FIRST_LOGIT = 0.5, 1.0  # A seed's standard deviation, as a share of its spacing, and its opacity.
 
 
 def start_model(capture: Capture, settings: RunSettings, device: torch.device) -> Model:
@@ -70,8 +66,9 @@ def start_model(capture: Capture, settings: RunSettings, device: torch.device) -
         8 * stream.frames[0].itemsize,
         display,
         not capture.placement.lens_estimated,
+        capture.values,
     )
-    return Model(_gaussians(seeds, units, NEAR * depth).to(device), sensor, units, footage, start)
+    return Model(start_field(seeds, sensor, units, settings).to(device), sensor, units, footage, start)
 
 
 def _remounted(capture: Capture, turn: np.ndarray) -> Capture:
@@ -94,14 +91,3 @@ def _ranges(stream: Stream) -> tuple[Units, tuple[float, float]]:
 def _names(stream: Stream) -> list[str]:
     names = [stream.frames.names[index] for index in stream.frames.indices] if stream.frames.names else []
     return names if stream.stills and len(set(names)) == len(stream) else list(map(str, stream.stamps_ns.tolist()))
-
-
-def _gaussians(seeds: Seeds, units: Units, near: float) -> Gaussians:
-    table = torch.zeros(ROWS, len(seeds))
-    table[MEAN] = torch.from_numpy(seeds.points.T)
-    table[WXYZ.start] = 1
-    table[LOG_SCALE] = torch.from_numpy(np.log(FIRST_SIZE * seeds.spacings * seeds.footprints))
-    table[LOGIT_OPACITY] = FIRST_LOGIT
-    table[VALUE] = units.from_counts(torch.from_numpy(seeds.counts))
-    order = morton_order(table[MEAN])
-    return Gaussians(table[:, order], torch.from_numpy(seeds.footprints).float()[order], torch.zeros(1, 1), near)

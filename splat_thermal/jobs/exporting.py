@@ -7,7 +7,7 @@ import torch
 from splat_thermal.errors import InputError
 from splat_thermal.fitting.run_folder import load_model
 from splat_thermal.quality.ply import write_ply
-from splat_thermal.settings import ExportSettings
+from splat_thermal.settings.export import ExportSettings
 
 
 def export(settings: ExportSettings) -> None:

@@ -13,7 +13,7 @@ from splat_thermal.capture.calibration import format_camchain
 from splat_thermal.errors import InputError
 from splat_thermal.fitting.run_folder import load_model
 from splat_thermal.raster.backends import choose_device
-from splat_thermal.settings import RestoreSettings
+from splat_thermal.settings.restore import RestoreSettings
 from splat_thermal.storage import replacing, write_text
 
 LENS_FILE = "camchain.yaml"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from splat_thermal.settings import SimulateSettings
+from splat_thermal.settings.simulate import SimulateSettings
 from splat_thermal.simulation import dataset
 from splat_thermal.simulation.settings import SimulationSettings
 from splat_thermal.storage import cached, digest, shipped

@@ -1,53 +1,46 @@
 """The main job: from a recording to a run folder."""
 
 import json
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
 
-from splat_thermal.capture.loading import open_capture
 from splat_thermal.capture.pose_files import format_tum
-from splat_thermal.fitting.first_values import guessed_timing
 from splat_thermal.fitting.fit import Fit
+from splat_thermal.fitting.kinds import fit_for
 from splat_thermal.fitting.loop import run_fit
 from splat_thermal.fitting.model import Model
 from splat_thermal.fitting.run_folder import METRICS, PLY, REPORT, TRAJECTORY, RunFolder
 from splat_thermal.fitting.start import start_model
+from splat_thermal.jobs.opening import located, placed_capture
 from splat_thermal.quality.metrics import gather_metrics
 from splat_thermal.quality.ply import write_ply
 from splat_thermal.quality.report import findings, format_report
 from splat_thermal.raster.backends import choose_device
-from splat_thermal.settings import RunSettings, SensorSettings
-from splat_thermal.sfm.placing import place
+from splat_thermal.settings.run import RunSettings
 from splat_thermal.storage import write_text
 
 
-def train(settings: RunSettings) -> Path:
-    """Fit, or go on with the fit that is in `out`. Returns the run folder."""
+def train(settings: RunSettings, watch: Callable[[Fit], object] | None = None) -> Path:
+    """Fit, or go on with the fit that is in `out`. Returns the run folder. `watch` is called after each step."""
     device, folder = choose_device(settings.device), RunFolder(settings)
-    data = settings.data
     if settings.simulates:
-        from splat_thermal.jobs.simulating import built_in
-
-        print(f"With no data.root, {data.scene} is a simulated stand-in for the sequence of that name.", flush=True)
-        data = replace(data, root=str(built_in(str(data.scene), settings.simulation)))
-    capture = open_capture(data)
-    # A rival's simpler sensor would give it worse poses, which is not what is being compared.
-    sensor = SensorSettings() if "sensor.tau" in settings.method.lacks else settings.sensor
-    capture = place(capture, data, guessed_timing(sensor, capture.thermal), sensor.readout is None)
+        scene = settings.data.scene
+        print(f"With no data.root, {scene} is a simulated stand-in for the sequence of that name.", flush=True)
+    data, capture = located(settings), placed_capture(settings)
     with folder.claimed(capture) as saved:
         for note in capture.notes:
             print(note, flush=True)
         model = Model.from_state(saved["model"], device) if saved else start_model(capture, settings, device)
         for note in model.start.notes:
             print(note, flush=True)
-        fit = Fit(model, capture.thermal.frames, settings)
+        fit = fit_for(model, capture.thermal, settings)
         if saved:
             fit.load(saved["fit"])
             print(
                 f"Going on from step {fit.steps}." if fit.progress < 1 else "This fit has already finished.", flush=True
             )
         if not saved or fit.progress < 1:
-            run_fit(fit, lambda: folder.save(fit))
+            run_fit(fit, lambda: folder.save(fit), watch)
         metrics = gather_metrics(fit, capture, data)
         write_ply(model, folder.path / PLY)
         write_text(folder.path / TRAJECTORY, "# Simulated.\n" * capture.simulated + format_tum(model.poses()))

@@ -10,7 +10,7 @@ from splat_thermal.capture.frames import open_h5
 from splat_thermal.capture.recording import Capture
 from splat_thermal.fitting.fit import Fit
 from splat_thermal.quality.scores import score_held_out, score_truth
-from splat_thermal.settings import DataSettings
+from splat_thermal.settings.data import DataSettings
 
 
 def gather_metrics(fit: Fit, capture: Capture, data: DataSettings) -> dict[str, Any]:

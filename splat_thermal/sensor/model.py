@@ -14,7 +14,7 @@ from splat_thermal.geometry.lens import Lens
 from splat_thermal.sensor.kernel import Kernel
 from splat_thermal.sensor.motion import Motion
 from splat_thermal.sensor.response import Response
-from splat_thermal.settings import SensorSettings
+from splat_thermal.settings.run import SensorSettings
 
 BIN_PIXELS = 1.5  # How far the image may move within one bin of the kernel.
 MOST_BINS = 32

@@ -9,7 +9,7 @@ from splat_thermal.capture.loading import enough
 from splat_thermal.capture.recording import Capture, Placement
 from splat_thermal.errors import InputError
 from splat_thermal.geometry.poses import Poses
-from splat_thermal.settings import Timing
+from splat_thermal.settings.run import Timing
 from splat_thermal.sfm import world
 from splat_thermal.sfm.from_thermal import Known, ThermalPath, thermal_path
 

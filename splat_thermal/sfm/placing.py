@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from splat_thermal.capture.recording import Capture
-from splat_thermal.settings import DataSettings, Timing
+from splat_thermal.settings.data import DataSettings
+from splat_thermal.settings.run import Timing
 
 
 def place(capture: Capture, data: DataSettings, sensor: Timing, free_readout: bool = False) -> Capture:

@@ -10,7 +10,7 @@ from splat_thermal.capture.habits import read_plates, without_habits
 from splat_thermal.capture.loading import open_capture
 from splat_thermal.capture.plates import find_plates
 from splat_thermal.errors import InputError
-from splat_thermal.settings import DataSettings
+from splat_thermal.settings.data import DataSettings
 from splat_thermal.storage import digest
 
 

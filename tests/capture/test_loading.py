@@ -14,7 +14,7 @@ from splat_thermal.capture.loading import open_capture
 from splat_thermal.capture.pose_files import format_tum
 from splat_thermal.errors import InputError
 from splat_thermal.geometry.lens import Lens
-from splat_thermal.settings import DatasetNames, DataSettings
+from splat_thermal.settings.data import DatasetNames, DataSettings
 from splat_thermal.simulation.dataset import write_dataset
 from splat_thermal.simulation.motion import plan_walk
 from splat_thermal.simulation.rig import build_rig

@@ -1,6 +1,5 @@
 """The commands, as users type them."""
 
-import importlib
 import json
 import shutil
 import subprocess
@@ -12,38 +11,13 @@ import h5py
 import numpy as np
 import pytest
 import yaml
-from hydra.core.global_hydra import GlobalHydra
 
-from splat_thermal import settings
 from splat_thermal.capture.calibration import format_camchain, read_camchain
 from splat_thermal.capture.loading import open_capture
 from splat_thermal.capture.pose_files import format_tum, read_tum
-from splat_thermal.command_line import main
+from splat_thermal.settings.data import DataSettings
 
-SCHEMAS = {"train": "Run", "restore": "Restore", "export": "Export", "simulate": "Simulate"}
 RUN_FILES = {"config.yaml", "checkpoint.pt", "model.ply", "trajectory.tum", "report.html", "metrics.json"}
-
-
-@pytest.fixture
-def command(monkeypatch, tmp_path):
-    """Runs a command in this process, from `tmp_path`, and returns its error message, or None."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(verb, *arguments):
-        monkeypatch.setattr(sys, "argv", [verb, *map(str, arguments)])
-        GlobalHydra.instance().clear()
-        try:
-            main(getattr(settings, f"{SCHEMAS[verb]}Settings"), importlib.import_module(f"splat_thermal.{verb}").job)
-        except SystemExit as stop:
-            return stop.code
-        return None
-
-    return run
-
-
-@pytest.fixture
-def scene(small_root):
-    return "+scene=indoor_fast", f"data.root={small_root}", "device=cpu"
 
 
 def metrics(folder):
@@ -71,7 +45,7 @@ def test_restored_frames_are_far_closer_to_the_truth_than_raw_ones(command, smal
     assert command("restore", f"run={small_run}", "out=frames", "lens=undistorted") is None
     with h5py.File(small_root / "fast_indoor/pseudo_ground_truth_adk_right.h5") as file:
         stamps, truths = file["image_rendered/timestamps"][:], file["image_rendered/images"][:].astype(float)
-    thermal = open_capture(settings.DataSettings("indoor_fast", str(small_root))).thermal
+    thermal = open_capture(DataSettings("indoor_fast", str(small_root))).thermal
     assert listing("frames") == {f"{stamp}.png" for stamp in thermal.stamps_ns} | {"camchain.yaml"}
     pinhole = read_camchain(Path("frames/camchain.yaml")).cameras[0].lens
     assert pinhole == thermal.lens.undistorted()
@@ -85,7 +59,7 @@ def test_restored_frames_are_far_closer_to_the_truth_than_raw_ones(command, smal
 
 
 def test_loose_files_give_a_trajectory_in_the_users_frame_and_clock(command, small_root, tmp_path, monkeypatch):
-    capture = open_capture(settings.DataSettings("indoor_fast", str(small_root)))
+    capture = open_capture(DataSettings("indoor_fast", str(small_root)))
     monkeypatch.setenv("HOME", str(tmp_path))
     folder, epoch = tmp_path / "My Flight (2), Gebäude ${x}'s", 1_700_000_000 * 10**9
     (folder / "frames").mkdir(parents=True)

@@ -10,12 +10,13 @@ from scipy.spatial.transform import Rotation
 from splat_thermal.capture.loading import open_capture
 from splat_thermal.capture.pose_files import read_tum
 from splat_thermal.errors import InputError
-from splat_thermal.fitting.fit import Fit
+from splat_thermal.fitting.splatting import SplatFit
 from splat_thermal.fitting.start import start_model
 from splat_thermal.geometry.poses import Poses, rigid
 from splat_thermal.quality.metrics import gather_metrics
 from splat_thermal.quality.report import findings
-from splat_thermal.settings import DataSettings, RefineSettings
+from splat_thermal.settings.data import DataSettings
+from splat_thermal.settings.run import RefineSettings
 from splat_thermal.simulation.dataset import write_dataset
 from splat_thermal.simulation.settings import SimulationSettings
 
@@ -26,7 +27,7 @@ def capture(small_root):
 
 
 def fitted(capture, settings):
-    fit = Fit(start_model(capture, settings, torch.device("cpu")), capture.thermal.frames, settings)
+    fit = SplatFit(start_model(capture, settings, torch.device("cpu")), capture.thermal, settings)
     while fit.progress < 1:
         fit.step()
     return fit, gather_metrics(fit, capture, settings.data)

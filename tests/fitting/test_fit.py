@@ -9,20 +9,20 @@ import pytest
 import torch
 
 from splat_thermal.capture.loading import open_capture
-from splat_thermal.fitting.fit import Fit
 from splat_thermal.fitting.loop import run_fit
 from splat_thermal.fitting.model import Model
 from splat_thermal.fitting.run_folder import load_model
+from splat_thermal.fitting.splatting import SplatFit
 from splat_thermal.fitting.start import start_model
 from splat_thermal.jobs.training import train
-from splat_thermal.settings import TrainSettings
+from splat_thermal.settings.run import TrainSettings
 
 CPU = torch.device("cpu")
 
 
 def new_fit(settings, capture=None):
     capture = capture or open_capture(settings.data)
-    return Fit(start_model(capture, settings, torch.device(settings.device)), capture.thermal.frames, settings)
+    return SplatFit(start_model(capture, settings, torch.device(settings.device)), capture.thermal, settings)
 
 
 def finished(fit):
@@ -31,7 +31,8 @@ def finished(fit):
 
 
 def same(a, b):
-    return all(torch.equal(a.tables[name], b.tables[name]) for name in a.tables)
+    ours, theirs = ([*fit.model.field.parameters(), *fit.model.sensor.parameters()] for fit in (a, b))
+    return all(map(torch.equal, ours, theirs))
 
 
 def test_a_seed_gives_one_result_and_another_seed_another(small_settings):
@@ -47,21 +48,21 @@ def test_a_fit_that_is_stopped_and_resumed_across_densification_is_the_same(smal
         half.step()
     torch.save([half.model.state(), half.state()], file := io.BytesIO())
     model, state = torch.load(io.BytesIO(file.getvalue()), weights_only=True)
-    resumed = Fit(Model.from_state(model, CPU), open_capture(settings.data).thermal.frames, settings)
+    resumed = SplatFit(Model.from_state(model, CPU), open_capture(settings.data).thermal, settings)
     resumed.load(state)
     assert same(finished(resumed), finished(new_fit(settings)))
     assert resumed.rounds > half.rounds > 0
 
 
 def test_an_interrupt_saves_and_the_same_settings_finish_the_fit(small_settings, tmp_path, monkeypatch):
-    step = Fit.step
+    step = SplatFit.step
 
     def interrupted(fit):
         step(fit)
         if fit.steps == 5:
             os.kill(os.getpid(), signal.SIGINT)
 
-    monkeypatch.setattr(Fit, "step", interrupted)
+    monkeypatch.setattr(SplatFit, "step", interrupted)
     with pytest.raises(KeyboardInterrupt):
         train(small_settings(10, out=str(tmp_path)))
     assert not (tmp_path / "metrics.json").exists()

@@ -8,8 +8,8 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from splat_thermal.capture.loading import open_capture
-from splat_thermal.fitting.fit import Fit
 from splat_thermal.fitting.run_folder import load_model
+from splat_thermal.fitting.splatting import SplatFit
 from splat_thermal.quality.ply import write_ply
 from splat_thermal.quality.report import format_report
 
@@ -64,7 +64,7 @@ def test_the_report_needs_no_other_file_and_keeps_names_as_text(model, small_run
     capture = open_capture(settings.data)
     model = replace(model, footage=replace(model.footage, title="<script>alert(1)</script>"))
     metrics = json.loads((small_run / "metrics.json").read_text())
-    page = format_report(Fit(model, capture.thermal.frames, settings), capture, metrics)
+    page = format_report(SplatFit(model, capture.thermal, settings), capture, metrics)
     assert "<script" not in page
     assert "&lt;script&gt;" in page
     links = re.findall(r'(?:src|href)="(.{5})', page)

@@ -20,7 +20,7 @@ from splat_thermal.raster.backends import rasterise
 from splat_thermal.raster.interface import VALUE, Views
 from splat_thermal.sensor.model import Request, Sensor
 from splat_thermal.sensor.motion import Motion
-from splat_thermal.settings import SensorSettings
+from splat_thermal.settings.run import SensorSettings
 
 ADK = SensorSettings(tau=0.008, readout=0.01423, delay=0.0005)
 MIXES = [

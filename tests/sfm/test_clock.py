@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from splat_thermal.capture.loading import open_capture
 from splat_thermal.geometry.poses import Poses, inverse, rigid
 from splat_thermal.geometry.trajectory import Trajectory
-from splat_thermal.settings import DataSettings
+from splat_thermal.settings.data import DataSettings
 from splat_thermal.sfm import clock
 from splat_thermal.sfm.clock import find_clock
 from splat_thermal.sfm.posed import Posed

@@ -15,7 +15,8 @@ from splat_thermal.capture.loading import open_capture
 from splat_thermal.errors import InputError
 from splat_thermal.geometry.poses import inverse, transform
 from splat_thermal.jobs.training import train
-from splat_thermal.settings import DataSettings, RunSettings, Timing, TrainSettings
+from splat_thermal.settings.data import DataSettings
+from splat_thermal.settings.run import RunSettings, Timing, TrainSettings
 from splat_thermal.sfm import from_thermal
 from splat_thermal.sfm.placing import place
 from splat_thermal.sfm.world import resampled

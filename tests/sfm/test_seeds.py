@@ -7,7 +7,7 @@ import pytest
 from splat_thermal.capture.loading import open_capture
 from splat_thermal.errors import InputError
 from splat_thermal.geometry.trajectory import Trajectory
-from splat_thermal.settings import DataSettings
+from splat_thermal.settings.data import DataSettings
 from splat_thermal.sfm.posed import Posed
 from splat_thermal.sfm.seeding import sparse_seeds
 from splat_thermal.simulation.world import load_world

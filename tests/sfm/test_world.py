@@ -15,7 +15,7 @@ from splat_thermal.capture.imu import read_mounted_imu
 from splat_thermal.capture.loading import open_capture
 from splat_thermal.errors import InputError
 from splat_thermal.geometry.poses import Poses, rigid
-from splat_thermal.settings import DataSettings
+from splat_thermal.settings.data import DataSettings
 from splat_thermal.sfm.world import Similarity, from_gps, from_imu
 
 TURN = Rotation.from_rotvec([0.4, -1.1, 2.0]).as_matrix()

@@ -1,0 +1,115 @@
+"""How a scene of Gaussians starts, and what a step does to it."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from splat_thermal.capture.recording import Stream
+from splat_thermal.fields.gaussians import Gaussians
+from splat_thermal.fitting import levels, loss, schedule
+from splat_thermal.fitting.adam import Adam
+from splat_thermal.fitting.alignment import information
+from splat_thermal.fitting.densify import densify, morton_order
+from splat_thermal.fitting.fit import Fit
+from splat_thermal.fitting.model import Model
+from splat_thermal.raster.interface import LOG_SCALE, LOGIT_OPACITY, MEAN, ROWS, VALUE, WXYZ
+from splat_thermal.sensor.response import Units
+from splat_thermal.settings.run import RunSettings
+from splat_thermal.sfm.seeds import Seeds
+
+NEAR = 0.05  # Of the scene's typical depth.
+FIRST_SIZE, FIRST_LOGIT = 0.5, 1.0  # A seed's standard deviation, as a share of its spacing, and its opacity.
+COARSENESS = 6.0  # While poses move, the loss sees pixels this many times as large as their moves.
+
+
+def seeded_gaussians(seeds: Seeds, units: Units, depth: float) -> Gaussians:
+    table = torch.zeros(ROWS, len(seeds))
+    table[MEAN] = torch.from_numpy(seeds.points.T)
+    table[WXYZ.start] = 1
+    table[LOG_SCALE] = torch.from_numpy(np.log(FIRST_SIZE * seeds.spacings * seeds.footprints))
+    table[LOGIT_OPACITY] = FIRST_LOGIT
+    table[VALUE] = units.from_counts(torch.from_numpy(seeds.counts))
+    order = morton_order(table[MEAN])
+    return Gaussians(
+        table[:, order], torch.from_numpy(seeds.footprints).float()[order], torch.zeros(1, 1), NEAR * depth
+    )
+
+
+class SplatFit(Fit):
+    """Each step takes one whole frame."""
+
+    counters = (*Fit.counters, "rounds", "seeds")
+
+    def __init__(self, model: Model, stream: Stream, settings: RunSettings) -> None:
+        super().__init__(model, stream, settings)
+        self.rounds, self.seeds = 0, len(model.gaussians)
+        self.adams |= {name: Adam(table, schedule.BETAS) for name, table in model.gaussians.named_parameters()}
+        model.gaussians.hole_cost = loss.HOLE_COST
+
+    def learn(self) -> None:
+        self._visit(int(schedule.order(self.steps, self.fitted, self.settings.seed)[self.steps % len(self.fitted)]))
+        self._descend()
+        self.descend_sensor()
+        if (self.steps + 1) % schedule.merge_every(len(self.fitted)) == 0:
+            self._merge()
+        if (due := schedule.rounds_due(self.progress)) > self.rounds:
+            most = self.settings.train.gaussians or self.seeds * schedule.GROWTH
+            count, self.rounds = round(self.seeds * (most / self.seeds) ** (due / schedule.ROUNDS)), due
+            densify(self.model.gaussians, self.adams["table"], count)
+
+    def _visit(self, frame: int) -> None:
+        """Predict a frame and leave its gradients. Its own level, gain and pose are solved for on the spot."""
+        model, sensor, refine, target = self.model, self.model.sensor, self.settings.refine, self.target(frame)
+        predicted = self.predict(frame, not self.whole_tail, self.progress < schedule.ROUGH_UNTIL)
+        image, level, gain = self.matched(predicted.detach(), target)
+        error = (image - target).mul_(self.usable)
+        pitch = COARSENESS * float(self.aligner.unrest) if refine.poses else 1
+        soft = loss.softened(error, pitch)
+        weights = loss.weights(soft)
+        predicted.backward(loss.softened(soft * weights, pitch))
+        sensor.response.relevel(frame, level, gain)
+        size = error.abs().mean().item()
+        self.errors.append(size * model.units.spread)
+        if refine.poses:
+            near = model.gaussians.inverse_depths(sensor.pose(frame), sensor.lens.scaled(64 / sensor.lens.width))
+            clean = loss.softened(image - sensor.response.pattern.detach()[0], pitch)
+            self.aligner.observe(frame, information(clean, weights, sensor.rays, near * sensor.motion.depth), size)
+
+    def predict(self, frame: int, may_carry: bool, rough: bool = False) -> Tensor:
+        self.model.gaussians.rough = rough
+        predicted = super().predict(frame, may_carry)
+        self.model.gaussians.rough = False
+        return predicted
+
+    def finish(self) -> None:
+        if self.settings.refine.levels:
+            self._settle_levels()
+
+    @torch.no_grad()
+    def _settle_levels(self) -> None:
+        """A level that was solved against an earlier scene would flicker. No more frames are read than the fit did."""
+        sensor, frames = self.model.sensor, self.fitted[:: -(-len(self.fitted) // self.steps)]
+        for frame in tqdm(frames.tolist(), "Levelling", leave=False, disable=None):
+            predicted = self.predict(frame, len(frames) == len(self.fitted), rough=True)
+            sensor.response.relevel(frame, *self.matched(predicted, self.target(frame))[1:])
+        levels.spread_out(sensor.response, sensor.motion.times.numpy(), frames)
+
+    @torch.no_grad()
+    def _descend(self) -> None:
+        gaussians, rates = self.model.gaussians, schedule.scene_rates(self.progress)
+        values = gaussians.table[VALUE].clone()
+        loss.add_area_cost(gaussians)
+        self.adams["table"].step(gaussians.table, rates["table"], gaussians.footprints, MEAN.stop)
+        self.adams["background"].step(gaussians.background, rates["background"])
+        # A value far outside the scene's usual range, such as a lamp's, moves in proportion to its size.
+        gaussians.table[VALUE] = values.lerp(gaussians.table[VALUE], values.abs().clamp(min=1))
+
+    def _merge(self) -> None:
+        """Share what the visits have found among neighbouring frames."""
+        if self.settings.refine.poses and self.progress > schedule.FIRST_MERGE:
+            self.aligner.merge()
+        visited = self.fitted
+        if self.steps < len(visited):
+            visited = np.sort(schedule.order(0, visited, self.settings.seed)[: self.steps + 1])
+        levels.spread_out(self.model.sensor.response, self.model.sensor.motion.times.numpy(), visited)

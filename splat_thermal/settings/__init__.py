@@ -1,0 +1,1 @@
+"""Every setting, in small typed groups. Times are in seconds. Nothing here imports anything heavy."""
