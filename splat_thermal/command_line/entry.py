@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from splat_thermal.command_line.arguments import for_hydra
+from splat_thermal.command_line.arguments import defaults, for_hydra, groups_of, name_of
 from splat_thermal.command_line.usage import usage
 from splat_thermal.errors import InputError
 
@@ -18,11 +18,17 @@ def main(schema: type, job: Callable[[Any], object]) -> None:
     try:
         flags = [argument for argument in sys.argv[1:] if argument not in SWEEP_FLAGS]
         if {"-h", "--help"} & set(flags):
-            return print(usage(schema))
-        settings = [for_hydra(argument, schema, sweeps) for argument in flags if re.match(r"[^-].*=", argument)]
-        flags = [argument for argument in flags if not re.match(r"[^-].*=", argument)]
+            return print(usage(schema, sys.modules[job.__module__]))
+        typed = [argument for argument in flags if re.match(r"[^-].*=", argument)]
+        flags = [argument for argument in flags if argument not in typed]
+        for argument in typed:
+            name_of(argument, schema)
         if flags and not flags[0].startswith("-"):
             raise InputError(f"Settings are written NAME=VALUE, and {flags[0]!r} is not. Quote a path that has spaces.")
+        for name in (flag[2:].partition("=")[0] for flag in flags if flag.startswith("--")):
+            if name in (*defaults(schema), *groups_of(schema)):
+                raise InputError(f"Settings are written without dashes: {name}=VALUE, not --{name}.")
+        settings = [for_hydra(argument, schema, sweeps) for argument in typed]
         from splat_thermal.command_line.launching import launch  # Only now, so that a typing mistake is told at once.
 
         launch(schema, job, [*settings, *flags], sweeps)
