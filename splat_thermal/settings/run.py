@@ -5,8 +5,10 @@ from operator import attrgetter
 
 from splat_thermal.errors import InputError
 from splat_thermal.settings.data import DataSettings
-from splat_thermal.settings.schema import setting, within
+from splat_thermal.settings.schema import declared, setting, within
 from splat_thermal.simulation.settings import SimulationSettings
+
+SEEDS = "dense", "sparse", "random"
 
 
 @dataclass
@@ -54,6 +56,7 @@ class RefineSettings:
 @dataclass
 class MethodSettings:
     name: str = setting("thermal", "What outputs call it", hidden=True)
+    nerf: bool = setting(False, "Whether the scene is a NeRF", hidden=True)
     renders: int = setting(0, "Full renders for each frame, blended by row. With 0, key views are sampled")
     velocities: bool = setting(False, "Fit each frame's velocity")
     delays: bool = setting(
@@ -69,13 +72,40 @@ class TrainSettings:
     )
     seconds: float | None = setting(None, "The fit's length in seconds, such as 300")
     gaussians: int | None = setting(None, "The most Gaussians that the scene may have, such as 500000")
+    seeds: str = setting(
+        "dense", "What the scene starts from: `dense`, `sparse` (the triangulated points alone) or `random` points"
+    )
 
     def check(self) -> None:
+        if self.seeds not in SEEDS:
+            raise InputError(f"train.seeds must be one of {', '.join(SEEDS)}, not {self.seeds}.")
         within("train.steps", self.steps, 0)
         within("train.seconds", self.seconds, 0.1, unit=" seconds")
         within("train.gaussians", self.gaussians, 1000, 20_000_000)
         if self.steps is not None and self.seconds is not None:
             raise InputError("Give train.steps or train.seconds, not both.")
+
+
+@dataclass
+class NerfSettings:
+    """For ngp, usb_nerf and trnerf."""
+
+    coarse_to_fine: float = setting(
+        0.0, "The share of a NeRF's fit over which its grid's levels are admitted (G2fR), such as 0.3"
+    )
+    rays: int | None = setting(None, "A NeRF's rays in each step, such as 8192. By default it follows from the device")
+    nodes: int | None = setting(
+        None, "A NeRF's rays for each pixel, over the sensor's kernel, such as 19. By default it follows from the blur"
+    )
+    table_bits: int | None = setting(
+        None, "Each level of a NeRF's grid has 2 to this power entries, such as 19. By default it follows the scene"
+    )
+
+    def check(self) -> None:
+        within("nerf.coarse_to_fine", self.coarse_to_fine, 0, 1)
+        within("nerf.rays", self.rays, 256, 2**18)
+        within("nerf.nodes", self.nodes, 1, 64)
+        within("nerf.table_bits", self.table_bits, 10, 22)
 
 
 @dataclass
@@ -85,6 +115,7 @@ class RunSettings:
     method: MethodSettings = field(default_factory=MethodSettings)
     refine: RefineSettings = field(default_factory=RefineSettings)
     train: TrainSettings = field(default_factory=TrainSettings)
+    nerf: NerfSettings = field(default_factory=NerfSettings)
     simulation: SimulationSettings = field(default_factory=SimulationSettings)
     seed: int = setting(0, "Of the order in which frames are fitted")
     device: str = setting("auto", "auto, cpu, cuda or cuda:N")
@@ -92,17 +123,26 @@ class RunSettings:
     overwrite: bool = setting(False, "Replace a run that has other settings")
 
     def check(self) -> None:
-        for group in (self.data, self.sensor, self.train, self.simulation):
+        for group in (self.data, self.sensor, self.train, self.nerf, self.simulation):
             group.check()
         within("method.renders", self.method.renders or None, 2, 256)
         within("seed", self.seed, 0, 2**32)
-        for name in self.method.lacks:
-            if attrgetter(name)(self) != 0:
-                raise InputError(f"method={self.method.name} has no use for {name}, and would ignore it. Leave it out.")
+        if ignored := self._ignored():
+            raise InputError(
+                f"method={self.method.name} has no use for {ignored[0]}, and would ignore it. Leave it out."
+            )
         if self.refine.gains and not self.refine.levels:
             raise InputError("refine.gains needs refine.levels.")
         if not self.simulates and self.simulation != SimulationSettings():
             raise InputError("The simulation settings are for a built-in scene, and would be ignored with a recording.")
+
+    def _ignored(self) -> list[str]:
+        """The settings that are given, and that the method has no use for."""
+        foreign = ["train.gaussians", "method.renders"] if self.method.nerf else list(declared(NerfSettings, "nerf."))
+        if self.sensor.tau == 0 and not self.sensor.exposure:
+            foreign.append("nerf.nodes")
+        changed = [name for name in foreign if attrgetter(name)(self) != attrgetter(name)(RunSettings())]
+        return [name for name in self.method.lacks if attrgetter(name)(self) != 0] + changed
 
     @property
     def simulates(self) -> bool:
