@@ -30,6 +30,12 @@ class DataSettings:
         None, "A pose file, or `estimate` to ignore the poses that a sequence comes with", path=True
     )
     poses_of: str | None = setting(None, "Whose poses they are, if not the thermal camera's: another camera, or imu")
+    poses_as: str | None = setting(
+        None, "How the poses differ from their format's convention, as `check` names it, such as inverse+opengl"
+    )
+    poses_ahead: float = setting(
+        0.0, "Seconds by which the poses' clock is ahead of the frames', if it is by more than a few frames"
+    )
     board: str | None = setting(None, "A Kalibr Aprilgrid file, for the detection score", path=True)
     colmap: str | None = setting(None, "A COLMAP model's folder, whose points seed the fit", path=True)
     imu: str | None = setting(None, "A table of time, wx, wy, wz, ax, ay and az, in rad/s and m/s^2", path=True)
@@ -50,6 +56,7 @@ class DataSettings:
         within("data.holdout", self.holdout, 2)
         within("data.scale", self.scale, 0.01, 1)
         within("data.distance", self.distance, 0.001, 1e6, " metres")
+        within("data.poses_ahead", self.poses_ahead, -4e9, 4e9)
         if self.colmap and not Path(self.colmap).is_dir():
             raise InputError(f"data.colmap={self.colmap} is not a folder.")
         if bool(self.hot) != bool(self.cold):
@@ -66,8 +73,6 @@ class DataSettings:
             raise InputError("Name a recording: +scene=indoor_fast for a built-in one, or data.frames=VIDEO_OR_FOLDER.")
         if self.timestamps and self.fps:
             raise InputError("data.frames needs either data.timestamps=FILE or data.fps=RATE, and not both.")
-        if self.pose_file and not (self.timestamps or self.fps):
-            raise InputError("data.poses needs the frames' times: data.timestamps=FILE or data.fps=RATE.")
         if self.imu and not (self.calibration and self.timestamps):
             raise InputError("data.imu needs data.timestamps=FILE, and data.calibration=CAMCHAIN.yaml with T_cam_imu.")
         if self.camera and not self.calibration:
