@@ -30,7 +30,7 @@ def rasterise(table: Tensor, views: Views) -> Tensor:
     cameras[:, [4, 5], [0, 1]] = views.intrinsics[:, :2].float()
     cameras[:, [4, 5], 2] = views.intrinsics[:, 2:].float() + 0.5  # gsplat's first pixel has its centre at 0.5.
     cameras = cameras.to(table, non_blocking=True)
-    depths = cameras[:, 2, :3] @ table[MEAN] + cameras[:, 2, 3:]  # [V, N]
+    depths = cameras[:, 2, :3] @ table.detach()[MEAN] + cameras[:, 2, 3:]  # [V, N]
     features = torch.stack([table[VALUE].expand_as(depths), 1 / depths.clamp(min=views.near)], -1)
     images, alphas, _ = gsplat.rasterization(
         means=table[MEAN].T,
@@ -47,4 +47,4 @@ def rasterise(table: Tensor, views: Views) -> Tensor:
         eps2d=DILATION,
         packed=False,
     )
-    return torch.cat([images, alphas], -1).permute(0, 3, 1, 2)
+    return torch.stack([images[..., 0], images[..., 1].detach(), alphas[..., 0]], 1)

@@ -2,7 +2,8 @@
 
 A scene is a *table* `[12, N]` with a column for each Gaussian. Cameras look along +z with y down, and the centre of
 the first pixel is (0, 0). A rasteriser returns `[V, 3, H, W]`: value and inverse depth, both weighted by alpha, and
-alpha. Only the table has a gradient. The tuned rasterisers leave out a Gaussian that holds a NaN.
+alpha. Only the table has a gradient, and none comes from the inverse depth.
+The tuned rasterisers leave out a Gaussian that holds a NaN.
 """
 
 from dataclasses import dataclass

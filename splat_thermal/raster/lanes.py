@@ -102,7 +102,27 @@ any_of = _unary(
     lambda ir_, a: ir_.icmp_unsigned("!=", ir_.bitcast(a, ir.IntType(WIDTH)), ir.IntType(WIDTH)(0)), types.b1
 )
 _bits = _unary(lambda ir_, a: ir_.sitofp(ir_.bitcast(a, _INTS), _FLOATS))
-_from_bits = _unary(lambda ir_, a: ir_.bitcast(ir_.fptosi(a, _INTS), _FLOATS))
+_exact_sum = _binary(lambda ir_, a, b: ir_.fadd(a, b))  # Which the compiler may not rearrange.
+_times_power = _binary(  # a * 2**n, where b is ROUNDER + n.
+    lambda ir_, a, b: ir_.bitcast(
+        ir_.add(ir_.bitcast(a, _INTS), ir_.shl(ir_.bitcast(b, _INTS), _INTS([23] * WIDTH))), _FLOATS
+    )
+)
+
+
+@intrinsic
+def totals(_: Any, eight: Any) -> Any:
+    """The totals of a tuple of eight, in the first lanes, for a third of the work of `total` on each."""
+
+    def lower(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        vectors = cgutils.unpack_tuple(builder, values[0])
+        for _level in range(4):  # Each level adds neighbouring lanes, and packs two vectors' results into one.
+            pairs = zip(vectors[::2], vectors[1::2] or vectors, strict=True)
+            halves = [_INTS(list(range(odd, 2 * WIDTH, 2))) for odd in (0, 1)]
+            vectors = [builder.fadd(*(builder.shuffle_vector(a, b, half) for half in halves)) for a, b in pairs]
+        return vectors[0]
+
+    return _LANES(eight), lower
 
 
 @intrinsic
@@ -141,6 +161,15 @@ def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
         builder.store(values[2], address, align=4)
 
     return (types.none(array, start, lanes), lower) if _is_flat(array) else None
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, start: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+
+    return types.none(array, start), lower
 
 
 def _first(builder: Any, count: Any) -> Any:
@@ -187,6 +216,7 @@ def gather_pairs(_: Any, array: Any, start: Any, offsets: Any) -> Any:
 
 
 LOG2_E = float(np.log2(np.e))
+ROUNDER = 1.5 * 2**23  # Adding it rounds a float32 to a whole number, which its lowest bits then hold.
 
 
 @inline
@@ -198,10 +228,10 @@ def clamp(x: Lanes, low: Lanes, high: Lanes) -> Lanes:
 def exp2(x: Lanes) -> Lanes:
     """2**x to a relative 4e-6, for x below 127."""
     x = maximum(x, -100.0)
-    whole = floor(x)
-    part = x - whole
-    mantissa = 1.0000026 + part * (0.69300383 + part * (0.24144275 + part * (0.05201146 + part * 0.01353417)))
-    return mantissa * _from_bits(whole * 2.0**23 + 127 * 2.0**23)
+    rounded = _exact_sum(x, ROUNDER)
+    part = _exact_sum(x, _exact_sum(ROUNDER, rounded * -1.0))
+    mantissa = 0.99999926 + part * (0.69312181 + part * (0.24024745 + part * (0.05591786 + part * 0.00957010)))
+    return _times_power(mantissa, rounded)
 
 
 @inline

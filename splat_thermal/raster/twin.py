@@ -45,4 +45,5 @@ def _one_view(table: Tensor, camera_from_world: Tensor, intrinsics: Tensor, view
     alpha = alpha * (alpha > MIN_ALPHA)
     weights = alpha * (1 - alpha).cumprod(-1) / (1 - alpha)
     features = torch.stack([table[VALUE], inverse_depth[:, 0], torch.ones_like(table[VALUE])])
-    return torch.einsum("hwn,cn->chw", weights, features)
+    image = torch.einsum("hwn,cn->chw", weights, features)
+    return torch.stack([image[0], image[1].detach(), image[2]])

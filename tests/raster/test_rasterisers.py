@@ -64,7 +64,7 @@ def errors(rasterise, table):
 
 def test_the_twins_gradient_is_the_numerical_one():
     table = scene(5, log_scale=-1.5).double().requires_grad_()
-    assert torch.autograd.gradcheck(lambda table: twin.rasterise(table, VIEWS), table, eps=1e-7, fast_mode=True)
+    assert torch.autograd.gradcheck(lambda table: twin.rasterise(table, VIEWS)[:, ::2], table, eps=1e-7, fast_mode=True)
 
 
 def test_a_ball_has_the_closed_form_and_hides_what_is_behind_it(rasterise):

@@ -9,11 +9,13 @@ from numba import prange
 
 from splat_thermal.raster.cpu.project import (
     BOTTOM,
+    FIELDS,
     INVERSE_DEPTH,
     LEFT,
     OPACITY,
     RIGHT,
     SHADE,
+    SUMS,
     TILE,
     TOP,
     XX,
@@ -35,16 +37,19 @@ from splat_thermal.raster.lanes import (
     load,
     maximum,
     minimum,
+    prefetch,
     serial,
     spread,
     store,
+    store_some,
     threaded,
-    total,
+    totals,
     where,
 )
 
 BLOCKS = TILE // 4
-PLANE = TILE * TILE
+PLANE = TILE * TILE + 17 * WIDTH  # Planes a whole 4 KiB apart would pass for one another in the store buffer.
+AHEAD = 6  # Splats by which memory is asked for early.
 LOOK_EVERY = 64  # Splats between checks of whether the whole tile has become opaque.
 
 
@@ -63,24 +68,19 @@ def _planes(count: int) -> Array:
 
 @inline
 def _footprint(splats: Array, n: int, left: int, top: int) -> tuple:
-    """The blocks that a splat touches, and the offsets of the tile's first block from its centre."""
+    """The blocks that a splat touches, and its offsets to the pixels of the first column's top block."""
     x0, x1 = max(int(splats[n, LEFT]) - left, 0) >> 2, (min(int(splats[n, RIGHT]) - left, TILE - 1) >> 2) + 1
     y0, y1 = max(int(splats[n, TOP]) - top, 0) >> 2, (min(int(splats[n, BOTTOM]) - top, TILE - 1) >> 2) + 1
     rows = floor(lane_numbers() * 0.25)
     columns = lane_numbers() - 4.0 * rows
-    return x0, x1, y0, y1, columns + (np.float32(left) - splats[n, X]), rows + (np.float32(top) - splats[n, Y])
+    return x0, x1, y0, y1, columns + (np.float32(left + 4 * x0) - splats[n, X]), rows + (np.float32(top) - splats[n, Y])
 
 
 @inline
-def _alpha(opacity: float, xx: float, xy: float, yy: float, dx: Lanes, dy: Lanes) -> Lanes:
-    alpha = minimum(opacity * exp2((xx * dx + xy * dy) * dx + yy * dy * dy), MAX_ALPHA)
-    return where(alpha > MIN_ALPHA, alpha, 0.0)
-
-
-@inline
-def _dim(transmittance: Lanes, weight: Lanes) -> Lanes:
-    """What is left after a splat. The floor keeps denormal numbers, which are slow, out of covered pixels."""
-    return maximum(transmittance - weight, 1e-12)
+def _alpha(opacity: float, xx: float, slope: Lanes, base: Lanes, dx: Lanes, transmittance: Lanes) -> Lanes:
+    """Along a row of blocks the exponent is `xx dx^2 + slope dx + base`. A covered pixel takes no more."""
+    alpha = minimum(opacity * exp2((xx * dx + slope) * dx + base), MAX_ALPHA)
+    return where((alpha > MIN_ALPHA) & (transmittance > MIN_TRANSMITTANCE), alpha, 0.0)
 
 
 @serial
@@ -124,17 +124,18 @@ def _draw_tile(splats: Array, owners: Array, order: Array, start: int, stop: int
             opacity, xx, xy, yy = splats[n, OPACITY], splats[n, XX], splats[n, XY], splats[n, YY]
             shade, inverse_depth = splats[n, SHADE], splats[n, INVERSE_DEPTH]
             for y in range(y0, y1):
-                dx, dy = dx0 + 4 * x0, dy0 + 4 * y
+                dx, dy = dx0, dy0 + 4 * y
+                slope, base = xy * dy, yy * dy * dy
                 for at in range((y * BLOCKS + x0) * WIDTH, (y * BLOCKS + x1) * WIDTH, WIDTH):
                     transmittance = load(state, at)
-                    weight = _alpha(opacity, xx, xy, yy, dx, dy) * transmittance
-                    store(state, at, _dim(transmittance, weight))
+                    weight = _alpha(opacity, xx, slope, base, dx, transmittance) * transmittance
+                    store(state, at, transmittance - weight)
                     store(state, PLANE + at, load(state, PLANE + at) + weight * shade)
                     store(state, 2 * PLANE + at, load(state, 2 * PLANE + at) + weight * inverse_depth)
                     dx += 4.0
         start = min(start + LOOK_EVERY, stop)
         clearest = spread(0.0)
-        for at in range(0, PLANE, WIDTH):
+        for at in range(0, TILE * TILE, WIDTH):
             clearest = maximum(clearest, load(state, at))
         if not any_of(clearest > MIN_TRANSMITTANCE):
             break
@@ -161,43 +162,39 @@ def _undraw_tile(splats: Array, owners: Array, slots: Array, tile: int, image: A
     height, width = image.shape[1:]
     top, left = divmod(tile, -(-width // TILE))
     top, left = top * TILE, left * TILE
-    state = _planes(5)  # Transmittance, the part of the loss still to come, and the loss's slope in the three outputs.
+    state = _planes(4)  # Transmittance, the part of the loss still to come, and the loss's slopes in value and alpha.
     for row in range(min(TILE, height - top)):
         for column in range(min(TILE, width - left)):
-            at = _place(row, column)
-            state[at] = 1
-            for channel in range(3):
-                slope = pull[channel, top + row, left + column]
-                state[PLANE + at] += slope * image[channel, top + row, left + column]
-                state[(2 + channel) * PLANE + at] = slope
-    for slot in slots:
+            at, y, x = _place(row, column), top + row, left + column
+            state[at], state[PLANE + at] = 1, pull[0, y, x] * image[0, y, x] + pull[2, y, x] * image[2, y, x]
+            state[2 * PLANE + at], state[3 * PLANE + at] = pull[0, y, x], pull[2, y, x]
+    for i, slot in enumerate(slots):
+        coming = slots[min(i + AHEAD, len(slots) - 1)]
+        prefetch(splats, owners[coming] * FIELDS)
+        prefetch(splats, owners[coming] * FIELDS + FIELDS - 1)
+        prefetch(sums, coming * SUMS)
         n = owners[slot]
         x0, x1, y0, y1, dx0, dy0 = _footprint(splats, n, left, top)
-        opacity, xx, xy, yy = splats[n, OPACITY], splats[n, XX], splats[n, XY], splats[n, YY]
-        shade, inverse_depth = splats[n, SHADE], splats[n, INVERSE_DEPTH]
-        s0 = sx = sy = sxx = sxy = syy = d_shade = d_inverse_depth = spread(0.0)
+        opacity, xx, xy, yy, shade = splats[n, OPACITY], splats[n, XX], splats[n, XY], splats[n, YY], splats[n, SHADE]
+        s0 = sx = sy = sxx = sxy = syy = d_shade = spread(0.0)
         for y in range(y0, y1):
-            dx, dy = dx0 + 4 * x0, dy0 + 4 * y
+            dx, dy = dx0, dy0 + 4 * y
+            slope, base = xy * dy, yy * dy * dy
+            row_s = row_sx = spread(0.0)
             for at in range((y * BLOCKS + x0) * WIDTH, (y * BLOCKS + x1) * WIDTH, WIDTH):
-                alpha, transmittance = _alpha(opacity, xx, xy, yy, dx, dy), load(state, at)
+                transmittance, rest = load(state, at), load(state, PLANE + at)
+                alpha, pull_value = _alpha(opacity, xx, slope, base, dx, transmittance), load(state, 2 * PLANE + at)
                 weight = alpha * transmittance
-                pull_value, pull_depth = load(state, 2 * PLANE + at), load(state, 3 * PLANE + at)
-                own = weight * (pull_value * shade + pull_depth * inverse_depth + load(state, 4 * PLANE + at))
-                behind = load(state, PLANE + at) - own
-                store(state, at, _dim(transmittance, weight))
-                store(state, PLANE + at, behind)
-                # Under a covered pixel `behind` is rounding error, which must not pass for a gradient.
-                counts = (alpha < MAX_ALPHA) & (transmittance > MIN_TRANSMITTANCE)
-                s = where(counts, own - behind * alpha / (1.0 - alpha), 0.0)
-                s_dx, s_dy = s * dx, s * dy
-                s0, sx, sy = s0 + s, sx + s_dx, sy + s_dy
-                sxx, sxy, syy = sxx + s_dx * dx, sxy + s_dx * dy, syy + s_dy * dy
-                weight = where(transmittance > MIN_TRANSMITTANCE, weight, 0.0)
-                d_shade, d_inverse_depth = d_shade + weight * pull_value, d_inverse_depth + weight * pull_depth
+                own = weight * (pull_value * shade + load(state, 3 * PLANE + at))
+                store(state, at, transmittance - weight)
+                store(state, PLANE + at, rest - own)
+                s = where(alpha < MAX_ALPHA, (own - alpha * rest) / (1.0 - alpha), 0.0)
+                s_dx = s * dx
+                row_s, row_sx, sxx, d_shade = row_s + s, row_sx + s_dx, sxx + s_dx * dx, d_shade + weight * pull_value
                 dx += 4.0
-        sums[slot, 0], sums[slot, 1], sums[slot, 2], sums[slot, 3] = total(s0), total(sx), total(sy), total(sxx)
-        sums[slot, 4], sums[slot, 5] = total(sxy), total(syy)
-        sums[slot, 6], sums[slot, 7] = total(d_shade), total(d_inverse_depth)
+            s0, sx, sy = s0 + row_s, sx + row_sx, sy + row_s * dy
+            sxy, syy = sxy + row_sx * dy, syy + row_s * dy * dy
+        store_some(sums, slot * SUMS, SUMS, totals((s0, sx, sy, sxx, sxy, syy, d_shade, d_shade)))
 
 
 @threaded

@@ -11,6 +11,7 @@ from torch import Tensor
 from splat_thermal.raster.cpu.composite import draw, undraw
 from splat_thermal.raster.cpu.project import CHUNKS, FIELDS, SUMS, TILE, fill_slots, project, unproject
 from splat_thermal.raster.interface import Views
+from splat_thermal.raster.lanes import WIDTH
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class _Drawing:
 
 
 def _forward(table: np.ndarray, camera: np.ndarray, image: np.ndarray, workers: int) -> _Drawing:
-    splats, seen = np.empty((table.shape[1], FIELDS), np.float32), np.zeros(table.shape[1], np.uint8)
+    splats, seen = np.empty((table.shape[1], FIELDS), np.float32), np.zeros(-(-table.shape[1] // WIDTH), np.uint16)
     counts = np.zeros((CHUNKS, -(-image.shape[1] // TILE), -(-image.shape[2] // TILE)), np.int64)
     project(table, camera, splats, seen, counts, workers)
     edges = np.concatenate([[0], counts.reshape(CHUNKS, -1).T.cumsum()])
@@ -54,7 +55,8 @@ class _Rasterise(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *pulls: Tensor) -> tuple[Tensor, None]:
         table, images = (saved.detach().numpy() for saved in ctx.saved_tensors)
-        gradient, workers = torch.zeros(table.shape), numba.get_num_threads()
+        # NumPy's zeros cost nothing until they are touched, and most of a large scene is out of view.
+        gradient, workers = torch.from_numpy(np.zeros(table.shape, np.float32)), numba.get_num_threads()
         for drawn, image, pull in zip(ctx.drawings, images, pulls[0].contiguous().numpy(), strict=True):
             sums = np.zeros((len(drawn.lists[0]), SUMS), np.float32)
             undraw(drawn.splats, *drawn.lists, image, pull, sums, workers)

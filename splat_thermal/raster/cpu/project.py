@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 from numba import prange
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from splat_thermal.raster.interface import DILATION, FRUSTUM_MARGIN, LOGIT_OPACITY, MIN_ALPHA, VALUE
 from splat_thermal.raster.lanes import (
@@ -25,6 +26,7 @@ from splat_thermal.raster.lanes import (
     maximum,
     minimum,
     serial,
+    spread,
     sqrt,
     store,
     store_some,
@@ -34,11 +36,12 @@ from splat_thermal.raster.lanes import (
 
 CHUNKS = 64
 TILE = 32
+MOST_REACH = 3.4  # Standard deviations, at which even an opaque splat is under MIN_ALPHA.
 # A splat is a row of floats. Its alpha is opacity * 2 ** (xx dx^2 + xy dx dy + yy dy^2), inside a box of pixels.
 X, Y, XX, XY, YY, OPACITY, SHADE, INVERSE_DEPTH, LEFT, RIGHT, TOP, BOTTOM = range(12)
 FIELDS = 12
 # A slot's gradient: with s = alpha * dloss/dalpha, the sums of s, s dx, s dy, s dx^2, s dx dy and s dy^2,
-# then the gradients of the value and the inverse depth.
+# then the gradient of the value, and padding.
 SUMS = 8
 
 Array: TypeAlias = np.ndarray
@@ -132,12 +135,36 @@ def _geometry(table: Array, first: int, camera: Array) -> tuple:
     return (u, v, inverse_depth, opacity), covariance, (slope_x, slope_y, w, xyz, unit, scale), (local_x, local_y)
 
 
+@inline
+def _may_show(table: Array, first: int, camera: Array) -> bool:
+    """A quick test that fails only if none of the sixteen can touch the image, which is true of most of a scene."""
+    (right, below, ahead), (tx, ty, tz), (fx, fy, cx, cy), (width, height, near) = _unpack(camera)
+    mean = _row(table, 0, first), _row(table, 1, first), _row(table, 2, first)
+    depth = _dot(ahead, mean) + tz
+    if not any_of(depth > near):
+        return False
+    longest = maximum(maximum(_row(table, 7, first), _row(table, 8, first)), _row(table, 9, first))
+    radius = MOST_REACH * exp2(minimum(longest * LOG2_E, 100.0))
+    shows = depth > near
+    for position, focal, centre, side in (
+        (_dot(right, mean) + tx, fx, cx, width),
+        (_dot(below, mean) + ty, fy, cy, height),
+    ):
+        off_centre = centre - np.float32(0.5) * side
+        reach = radius * (focal + abs(off_centre) + (0.5 + FRUSTUM_MARGIN) * side + 1) + depth * (0.5 * side + 3)
+        offset = position * focal + depth * off_centre
+        shows = shows & (offset < reach) & (0.0 - offset < reach)
+    return any_of(shows)
+
+
 @serial
 def _project_chunk(table: Array, camera: Array, chunk: int, splats: Array, seen: Array, counts: Array) -> None:
     _, _, (_, _, cx, cy), (width, height, near) = _unpack(camera)
     block = np.empty((FIELDS + 1, WIDTH), np.float32)
     start, stop = _span(chunk, table.shape[1])
     for first in range(start, stop, WIDTH):
+        if not _may_show(table, first, camera):
+            continue
         (u, v, inverse_depth, opacity), (xx, xy, yy, inverse), _, _ = _geometry(table, first, camera)
         x, y = u + cx, v + cy
         reach = log2_at_most(opacity * (1 / MIN_ALPHA)) * (2 / LOG2_E)
@@ -168,7 +195,7 @@ def _project_chunk(table: Array, camera: Array, chunk: int, splats: Array, seen:
         for lane in range(min(WIDTH, stop - first)):
             if block[FIELDS, lane]:
                 n = first + lane
-                seen[n] = 1
+                seen[first // WIDTH] |= 1 << lane
                 for field in range(FIELDS):
                     splats[n, field] = block[field, lane]
                 x0, x1, y0, y1 = _tiles(splats, n)
@@ -179,7 +206,7 @@ def _project_chunk(table: Array, camera: Array, chunk: int, splats: Array, seen:
 
 @threaded
 def project(table: Array, camera: Array, splats: Array, seen: Array, counts: Array, workers: int) -> None:
-    """Fill `splats [N, FIELDS]` where `seen [N]`, and count them in `counts [CHUNKS, tile rows, tile columns]`."""
+    """Fill `splats [N, FIELDS]` where `seen [N / 16]` has its bit, and count them in `counts [CHUNKS, tiles]`."""
     for worker in prange(workers):
         for chunk in range(np.int64(worker), CHUNKS, workers):
             _project_chunk(table, camera, chunk, splats, seen, counts)
@@ -190,9 +217,11 @@ def fill_slots(splats: Array, seen: Array, cursors: Array, owners: Array, worker
     """Write each slot's splat number into `owners`, advancing `cursors` from each (chunk, tile)'s first slot."""
     for worker in prange(workers):
         for chunk in range(np.int64(worker), CHUNKS, workers):
-            start, stop = _span(chunk, len(seen))
-            for n in range(start, stop):
-                if seen[n]:
+            start, stop = _span(chunk, len(splats))
+            for first in range(start, stop, WIDTH):
+                bits = np.int64(seen[first // WIDTH])
+                while bits:
+                    n, bits = first + trailing_zeros(bits), bits & (bits - 1)
                     x0, x1, y0, y1 = _tiles(splats, n)
                     for row in range(y0, y1):
                         for column in range(x0, x1):
@@ -232,9 +261,7 @@ def _add_gradient(table: Array, first: int, camera: Array, block: Array, seen: L
 
     d_u -= _unless_clamped(u, slope_x, _dot(_rotate(w, xyz, d_local_x), ahead) * inverse_depth)
     d_v -= _unless_clamped(v, slope_y, _dot(_rotate(w, xyz, d_local_y), ahead) * inverse_depth)
-    d_depth = (
-        d_u * u + d_v * v + d_log_scale[0] + d_log_scale[1] + d_log_scale[2] + load(block, 7 * WIDTH) * inverse_depth
-    )
+    d_depth = d_u * u + d_v * v + d_log_scale[0] + d_log_scale[1] + d_log_scale[2]
     d_mean = _mix(inverse_depth, _mix(d_u * fx, right, d_v * fy, below), 0.0 - d_depth * inverse_depth, ahead)
 
     for axis in range(3):
@@ -249,23 +276,25 @@ def _add_gradient(table: Array, first: int, camera: Array, block: Array, seen: L
 @serial
 def _unproject_chunk(table: Array, camera: Array, chunk: int, drawn: tuple, sums: Array, gradient: Array) -> None:
     splats, seen, cursors = drawn
-    block = np.empty((SUMS + 1, WIDTH), np.float32)
+    block, one = np.zeros((SUMS + 1, WIDTH), np.float32), np.empty(WIDTH, np.float32)
     start, stop = _span(chunk, table.shape[1])
     for first in range(start, stop, WIDTH):
-        block[:] = 0
-        for lane in range(min(WIDTH, stop - first)):
-            if seen[first + lane]:
-                block[SUMS, lane] = 1
-                x0, x1, y0, y1 = _tiles(splats, first + lane)
-                for row in range(y0, y1):
-                    for column in range(x0, x1):
-                        slot = cursors[chunk, row, column]
-                        cursors[chunk, row, column] = slot + 1
-                        for k in range(SUMS):
-                            block[k, lane] += sums[slot, k]
-        visible = load(block, SUMS * WIDTH) > 0.0
-        if any_of(visible):
-            _add_gradient(table, first, camera, block, visible, gradient)
+        bits = np.int64(seen[first // WIDTH])
+        if not bits:
+            continue
+        store(block, SUMS * WIDTH, spread(0.0))
+        while bits:
+            lane, bits, gathered = trailing_zeros(bits), bits & (bits - 1), spread(0.0)
+            x0, x1, y0, y1 = _tiles(splats, first + lane)
+            for row in range(y0, y1):
+                for column in range(x0, x1):
+                    gathered += load_some(sums, cursors[chunk, row, column] * SUMS, SUMS)
+                    cursors[chunk, row, column] += 1
+            store(one, 0, gathered)
+            block[SUMS, lane] = 1
+            for k in range(SUMS):
+                block[k, lane] = one[k]
+        _add_gradient(table, first, camera, block, load(block, SUMS * WIDTH) > 0.0, gradient)
 
 
 @threaded
