@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from splat_thermal.fields.interface import Samples
 from splat_thermal.fields.key_views import Keys, plan_keys
-from splat_thermal.fields.lookup import look_up
+from splat_thermal.fields.lookup import read_keys
 from splat_thermal.geometry.lens import Lens
 from splat_thermal.geometry.poses import inverse
 from splat_thermal.raster.backends import rasterise
@@ -58,14 +58,4 @@ class Gaussians(nn.Module):
             per_pixel = self.hole_cost * sum(samples.rays[0].numel() for samples in batch) / alpha.numel()
             alpha.register_hook(lambda slope: slope - per_pixel)
         values = value.addcmul(1 - alpha, self.background)
-        gathered, first = [], 0
-        for samples, keys in zip(batch, plans, strict=True):
-            matrices = np.zeros((len(keys.corners), 3, 3))
-            matrices[:, [0, 1, 0, 1], [0, 1, 2, 2]], matrices[:, 2, 2] = keys.intrinsics, 1
-            chosen = torch.from_numpy(keys.chosen.copy())
-            turn, shift = torch.from_numpy(matrices @ keys.key_from_world)[chosen].split(3, -1)
-            motions = turn @ samples.world_from_camera + nn.functional.pad(shift, (3, 0))
-            chosen, weights = (chosen + first).to(values.device), samples.weights.to(values)
-            gathered.append(look_up(values, inverse_depths, samples.rays, motions.to(values), chosen, weights))
-            first += len(matrices)
-        return gathered
+        return read_keys(values, inverse_depths, batch, plans)

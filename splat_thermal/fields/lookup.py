@@ -10,9 +10,30 @@ Each ray is turned into its key view, takes the inverse depth that it finds ther
 That depth steers the look-up and has no gradient.
 """
 
+from collections.abc import Sequence
+
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import grid_sample
+from torch.nn.functional import grid_sample, pad
+
+from splat_thermal.fields.interface import Samples
+from splat_thermal.fields.key_views import Keys
+
+
+def read_keys(values: Tensor, inverse_depths: Tensor, batch: Sequence[Samples], plans: Sequence[Keys]) -> list[Tensor]:
+    """What `Field.gather` returns, from the views of all the plans' keys in their order."""
+    gathered, first = [], 0
+    for samples, keys in zip(batch, plans, strict=True):
+        matrices = np.zeros((len(keys.corners), 3, 3))
+        matrices[:, [0, 1, 0, 1], [0, 1, 2, 2]], matrices[:, 2, 2] = keys.intrinsics, 1
+        chosen = torch.from_numpy(keys.chosen.copy())
+        turn, shift = torch.from_numpy(matrices @ keys.key_from_world)[chosen].split(3, -1)
+        motions = turn @ samples.world_from_camera + pad(shift, (3, 0))
+        chosen, weights = (chosen + first).to(values.device), samples.weights.to(values)
+        gathered.append(look_up(values, inverse_depths, samples.rays, motions.to(values), chosen, weights))
+        first += len(matrices)
+    return gathered
 
 
 def look_up(

@@ -39,6 +39,13 @@ class Footage:
     def label(self) -> str:
         return f"{self.title} (simulated)" if self.simulated else self.title
 
+    def whole(self, counts: np.ndarray) -> np.ndarray:
+        """In the recording's own numbers and bit depth."""
+        numbers = self.values.stored(counts)
+        if self.values.floating:
+            return numbers.astype(np.float32)
+        return numbers.round().clip(0, 2**self.bits - 1).astype(f"uint{self.bits}")
+
 
 @dataclass(frozen=True)
 class Start:
@@ -88,9 +95,8 @@ class Model:
         return self.units.to_counts(self.sensor.response.at_level(values, frame)).cpu().numpy()
 
     def restore(self, frame: int, lens: Lens) -> np.ndarray:
-        """The sharp, global-shutter view at a frame's timestamp, in the recording's counts and bit depth."""
-        counts = self.render(self.pose(frame), lens, frame)
-        return counts.round().clip(0, 2**self.footage.bits - 1).astype(f"uint{self.footage.bits}")
+        """The sharp, global-shutter view at a frame's timestamp, as the recording's files would hold it."""
+        return self.footage.whole(self.render(self.pose(frame), lens, frame))
 
     @torch.no_grad()
     def poses(self) -> Poses:

@@ -17,6 +17,7 @@ from splat_thermal.sensor.model import Sensor
 from splat_thermal.sensor.motion import Motion
 from splat_thermal.sensor.response import Units
 from splat_thermal.settings.run import RunSettings
+from splat_thermal.sfm.poorer_seeds import scattered, spaced
 from splat_thermal.sfm.seeding import sparse_seeds
 from splat_thermal.sfm.seeds import fill, sky
 
@@ -41,6 +42,10 @@ def start_model(capture: Capture, settings: RunSettings, device: torch.device) -
     most = settings.train.gaussians // 2 if settings.train.gaussians else MOST_SEEDS
     dense = fill(sparse, thermal, most * 3 // 4)
     seeds = dense + (sparse + sky(sparse, thermal)).thinned(most - len(dense))
+    if settings.train.seeds == "sparse":
+        seeds = spaced(sparse.thinned(most))
+    elif settings.train.seeds == "random":
+        seeds = scattered(sparse, len(seeds), settings.seed)
 
     motion = Motion(trajectory, stream.stamps_ns, depth)
     estimated, untold = unknowns(capture, motion, first, settings)
@@ -63,7 +68,7 @@ def start_model(capture: Capture, settings: RunSettings, device: torch.device) -
         capture.simulated,
         stream.stamps_ns.tolist(),
         _names(stream),
-        8 * stream.frames[0].itemsize,
+        min(8 * stream.frames[0].itemsize, 16),
         display,
         not capture.placement.lens_estimated,
         capture.values,

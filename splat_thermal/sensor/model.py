@@ -26,9 +26,10 @@ CARRY_WITHIN = 5  # Time constants. Beyond that the previous frame holds too lit
 class Request:
     """A frame to predict."""
 
-    frame: int
+    frame: int | Tensor  # Or one for each row of `pixels`, [R, 1]. Then nothing is carried.
     previous: Tensor | None = None  # [H, W]: the frame before, in the fit's units, if it may be carried.
     pixels: tuple[Tensor, Tensor] | None = None  # Rows [R, 1] and columns [R, C]. None is the whole frame.
+    bins: int | None = None  # Of the kernel. By default they follow from the blur.
 
 
 class Sensor(nn.Module):
@@ -72,7 +73,7 @@ class Sensor(nn.Module):
     def can_carry(self, frame: int) -> bool:
         return not self.renders and frame > 0 and self._gap(frame) < CARRY_WITHIN * self.timing[0].item()
 
-    def _gap(self, frame: int) -> float:
+    def _gap(self, frame: int | Tensor) -> float:
         return float(self.motion.times[frame] - self.motion.times[frame - 1])
 
     def forward(self, field: Field, requests: Sequence[Request]) -> list[Tensor]:
@@ -94,7 +95,11 @@ class Sensor(nn.Module):
             since, weights = self._blend(kernel, self.delay + readout * shares)
             poses = self.pose(request.frame, since).expand(len(shares), -1, -1, -1)
             return Samples(rays, poses, since.detach().expand_as(weights), weights, self.lens.focal, exact=True)
-        ages, weights = kernel.bins(self._bin_count(request.frame, kernel))
+        ages, weights = kernel.bins(request.bins or self.bin_count(request.frame, kernel))
+        if isinstance(request.frame, Tensor):
+            since = self.delay + readout * shares[:, None] - ages
+            poses = self.pose(request.frame, since)
+            return Samples(rays, poses, since.detach(), weights.expand_as(since), self.lens.focal)
         since = self.delay + readout * torch.linspace(0, 1, ROW_KNOTS, dtype=torch.float64)[:, None] - ages
         poses = (mix @ self.pose(request.frame, since).flatten(1)).view(len(mix), -1, 3, 4)
         return Samples(rays, poses, mix @ since.detach(), weights.expand(len(mix), -1), self.lens.focal)
@@ -119,15 +124,15 @@ class Sensor(nn.Module):
         return since, -torch.cat([torch.ones_like(integral[:, :1]), later, torch.zeros_like(integral[:, :1])], 1).diff()
 
     @torch.no_grad()
-    def speed(self, frames: np.ndarray | int) -> Tensor:
+    def speed(self, frames: Tensor | np.ndarray | int) -> Tensor:
         """About how fast the image moves at those frames, in pixels a second."""
         instant = torch.tensor([-0.002, 0.002], dtype=torch.float64) + self.timing[2]
         change = self.motion.trajectory.at(self.motion.times[frames][..., None] + instant).diff(dim=-3)[..., 0, :, :]
         turn, shift = change[..., :3].norm(dim=(-1, -2)) / math.sqrt(2), change[..., 3].norm(dim=-1)
         return torch.hypot(turn, shift / self.motion.depth) * self.lens.focal / 0.004
 
-    def _bin_count(self, frame: int, kernel: Kernel) -> int:
-        return min(max(math.ceil(self.speed(frame).item() * kernel.duration / BIN_PIXELS), 1), MOST_BINS)
+    def bin_count(self, frame: int | Tensor, kernel: Kernel) -> int:
+        return min(max(math.ceil(self.speed(frame).mean().item() * kernel.duration / BIN_PIXELS), 1), MOST_BINS)
 
 
 @cache

@@ -30,7 +30,9 @@ class Response(nn.Module):
         self.pattern = nn.Parameter(torch.zeros(2, height, width))
         self.register_buffer("levels", torch.zeros(2, frames))
 
-    def forward(self, gathered: Tensor, carried: Tensor, previous: Tensor | None, frame: int, pixels: tuple) -> Tensor:
+    def forward(
+        self, gathered: Tensor, carried: Tensor, previous: Tensor | None, frame: int | Tensor, pixels: tuple
+    ) -> Tensor:
         """The sensor equation. `gathered` is the kernel's integral since the `previous` frame, or over all time."""
         offset, gain = self.pattern[:, *pixels]
         reading = (1 + gain) * gathered + (1 - carried) * offset
@@ -38,12 +40,12 @@ class Response(nn.Module):
             reading = reading + carried * self.levelled(previous[pixels], frame - 1)
         return self.at_level(reading, frame)
 
-    def at_level(self, values: Tensor, frame: int | None) -> Tensor:
+    def at_level(self, values: Tensor, frame: int | Tensor | None) -> Tensor:
         """As that frame shows them, or as the average frame does."""
         level, gain = self.levels.mean(1) if frame is None else self.levels[:, frame]
         return (1 + gain) * values + level
 
-    def levelled(self, values: Tensor, frame: int) -> Tensor:
+    def levelled(self, values: Tensor, frame: int | Tensor) -> Tensor:
         """A frame with its own level and gain undone."""
         level, gain = self.levels[:, frame]
         return (values - level) / (1 + gain)

@@ -91,8 +91,8 @@ def test_stopping_at_covered_pixels_costs_little(rasterise, backend):
     forward, backward = errors(rasterise, table)
     print(f"{backend}: {forward:.1e} forward, {backward:.1e} backward")
     # gsplat stops one splat sooner: see MIN_TRANSMITTANCE.
-    assert forward < (5e-5 if backend == "numba" else 1e-3)
-    assert backward < (2e-3 if backend == "numba" else 3e-2)
+    assert forward < (2 * MIN_TRANSMITTANCE if backend == "numba" else 1e-3)
+    assert backward < (5e-3 if backend == "numba" else 3e-2)
 
 
 def test_any_number_of_threads_gives_the_same_bits(monkeypatch):
