@@ -1,4 +1,4 @@
-"""Kalibr camchains."""
+"""Calibrations: Kalibr camchains, ROS camera_info, OpenCV's files, and the cameras of a reconstruction."""
 
 import re
 from dataclasses import dataclass
@@ -8,10 +8,16 @@ from typing import Any
 import numpy as np
 import yaml
 
-from splat_thermal.capture.text import read_text
+from splat_thermal.capture.documents import mounting, numbers, read_document
+from splat_thermal.capture.lenses import camera_info_lens, checked_lens, unsupported
+from splat_thermal.capture.reconstructions import is_reconstruction, read_reconstruction
 from splat_thermal.errors import InputError, reading
-from splat_thermal.geometry.lens import MODELS, Lens
+from splat_thermal.geometry.lens import Lens
 from splat_thermal.geometry.poses import inverse
+
+# The names that an entry goes by in ROS's and OpenCV's files, in small letters and without underscores.
+_MATRIX = "cameramatrix", "intrinsicmatrix", "k", "mtx"
+_DISTORTION = "distortioncoefficients", "distortioncoeffs", "distcoeffs", "distcoeff", "distortion", "dist", "d"
 
 
 @dataclass(frozen=True)
@@ -49,63 +55,76 @@ class Camchain:
             )
         return a.camera_from_rig @ inverse(b.camera_from_rig)
 
+    def imu(self, camera: Camera) -> tuple[np.ndarray, float]:
+        """That camera from the IMU, and the seconds by which the IMU's clock is ahead of it."""
+        for other in (camera, *self.cameras):
+            if other.camera_from_imu is not None:
+                return self.a_from_b(camera, other) @ other.camera_from_imu, other.imu_ahead
+        raise InputError(f"{self.path} does not say how the IMU is mounted: T_cam_imu is missing.")
+
 
 def read_camchain(path: Path) -> Camchain:
+    """The cameras of a calibration in any format."""
     with reading(path, "the calibration"):
-        # OpenCV opens its files with a directive that is not valid YAML.
-        document = yaml.safe_load(read_text(path).expandtabs(2).replace("%YAML:1.0", "#", 1))
-        names = [key for key in document if re.fullmatch(r"cam\d+", str(key))] if isinstance(document, dict) else []
-        if not names:
-            raise InputError(f"{path} is not a Kalibr camchain: it has no cam0 entry.")
-        cameras: list[Camera] = []
-        for name in sorted(names, key=lambda name: int(name[3:])):
-            entry, where = document[name], f"{name} in {path}"
-            mount = None
-            if "T_cn_cnm1" in entry and cameras and cameras[-1].camera_from_rig is not None:
-                mount = _rigid(entry["T_cn_cnm1"], where) @ cameras[-1].camera_from_rig
-            elif all("T_cam_imu" in document[other] for other in names):
-                mount = _rigid(entry["T_cam_imu"], where)
-            elif not cameras:
-                mount = np.eye(4)
-            imu = _rigid(entry["T_cam_imu"], where) if "T_cam_imu" in entry else None
-            ahead = float(entry.get("timeshift_cam_imu", 0))
-            cameras.append(Camera(name, str(entry.get("rostopic", "")), _lens(entry, where), mount, imu, ahead))
-    return Camchain(path, cameras)
+        if is_reconstruction(path):
+            lenses = read_reconstruction(path).named_lenses()
+            return Camchain(path, [Camera(name, image, lens, None) for name, image, lens in lenses])
+        document = read_document(path, "the calibration")
+        if names := [key for key in document if re.fullmatch(r"cam\d+", key)]:
+            return Camchain(path, _kalibr(document, sorted(names, key=lambda name: int(name[3:])), path))
+        entries = {re.sub(r"[\W_]", "", key.lower()): value for key, value in document.items()}
+        if entries.keys() & _MATRIX:
+            return Camchain(path, [Camera("cam0", entries.get("cameraname", ""), _opencv(entries, path), np.eye(4))])
+    if "targettype" in entries:
+        raise InputError(f"{path} describes a calibration board, and no camera. An Aprilgrid goes in data.board.")
+    raise InputError(f"{path} is not a calibration: it has no cam0 entry (Kalibr) and no camera_matrix (ROS, OpenCV).")
+
+
+def _kalibr(document: dict[str, Any], names: list[str], path: Path) -> list[Camera]:
+    cameras: list[Camera] = []
+    for name in names:
+        entry, where, imu, mount = document[name], f"{name} in {path}", None, None
+        if "T_cam_imu" in entry:
+            imu = mounting(entry["T_cam_imu"], where)
+        elif "T_imu_cam" in entry:  # As OpenVINS has it.
+            imu = inverse(mounting(entry["T_imu_cam"], where))
+        if not cameras:
+            mount = np.eye(4) if imu is None else imu
+        elif "T_cn_cnm1" in entry and cameras[-1].camera_from_rig is not None:
+            mount = mounting(entry["T_cn_cnm1"], where) @ cameras[-1].camera_from_rig
+        elif cameras[0].camera_from_imu is not None:
+            mount = imu
+        model, projection = entry["distortion_model"], entry.get("camera_model", "pinhole")
+        if projection.lower() != "pinhole":
+            raise unsupported(f"{projection}-{model}", where)
+        d = [] if model.lower() == "none" else numbers(entry["distortion_coeffs"])
+        lens = checked_lens(numbers(entry["resolution"]), numbers(entry["intrinsics"]), model, d, where)
+        if not abs(ahead := float(entry.get("timeshift_cam_imu", 0))) < 4e9:
+            raise InputError(f"The timeshift_cam_imu of {where} is no number of seconds.")
+        cameras.append(Camera(name, entry.get("rostopic", ""), lens, mount, imu, ahead))
+    return cameras
+
+
+def _opencv(entries: dict[str, Any], path: Path) -> Lens:
+    def entry(*names: str, lack: str) -> Any:
+        if not (found := [entries[name] for name in names if name in entries]):
+            raise InputError(f"{path} has a camera matrix, but no {lack}. Add that to it.")
+        return found[0]
+
+    lack = "image_width and image_height"
+    if entries.keys() & {"imagewidth", "width"}:
+        width, height = (entry(f"image{side}", side, lack=lack) for side in ("width", "height"))
+    else:
+        width, height = numbers(entry("imagesize", "resolution", lack=lack))
+    fisheye = {"1": "equidistant", "0": "radtan"}.get(str(entries.get("fisheyemodel")), "")
+    k, d = numbers(entry(*_MATRIX, lack="")), numbers(entry(*_DISTORTION, lack="distortion_coefficients"))
+    return camera_info_lens(width, height, k, entries.get("distortionmodel", fisheye), d, str(path))
 
 
 def read_mounting(path: Path) -> np.ndarray:
     """The 4x4 transform in a file that holds it under the file's own name."""
     with reading(path, "a mounting"):
-        return _rigid(yaml.safe_load(path.read_text(encoding="utf-8-sig"))[path.stem], str(path))
-
-
-def _rigid(rows: Any, where: str) -> np.ndarray:
-    matrix = np.array(rows, np.float64)
-    if not (
-        matrix.shape == (4, 4)
-        and np.allclose(inverse(matrix) @ matrix, np.eye(4), atol=0.01)
-        and np.allclose(matrix[3], [0, 0, 0, 1])  # A transposed matrix has its translation here.
-        and np.linalg.det(matrix) > 0
-    ):
-        raise InputError(f"The mounting of {where} is not a 4x4 rigid transform.")
-    return matrix
-
-
-def _lens(entry: dict[str, Any], where: str) -> Lens:
-    model, projection = (
-        str(entry["distortion_model"] or "?").lower(),
-        str(entry.get("camera_model") or "pinhole").lower(),
-    )
-    model, coefficients = ("radtan", [0] * 4) if model == "none" else (model, entry["distortion_coeffs"])
-    if projection != "pinhole" or model not in MODELS:
-        raise InputError(f"{where} is {projection}-{model}. Calibrate it as pinhole-radtan or pinhole-equidistant.")
-    intrinsics, coefficients = tuple(map(float, entry["intrinsics"])), tuple(map(float, coefficients))
-    if len(intrinsics) != 4 or len(coefficients) != 4 or len(entry["resolution"]) != 2:
-        raise InputError(f"{where} needs 4 intrinsics, 4 distortion_coeffs, and a resolution of [width, height].")
-    if not np.isfinite(intrinsics + coefficients).all() or min(intrinsics[:2]) <= 0:
-        raise InputError(f"{where} needs finite numbers, and focal lengths above zero.")
-    width, height = map(int, entry["resolution"])
-    return Lens(width, height, intrinsics, model, coefficients)
+        return mounting(read_document(path, "a mounting")[path.stem], str(path))
 
 
 def format_camchain(lens: Lens) -> str:

@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 
 from splat_thermal.capture.calibration import Camchain, Camera
-from splat_thermal.capture.text import nanoseconds, read_rows, rising
+from splat_thermal.capture.text import read_table, rising
 from splat_thermal.errors import InputError, reading
 
 
@@ -28,9 +28,8 @@ def read_imu(path: Path, thermal_from_imu: np.ndarray, ahead: float = 0.0) -> Im
             stamps_ns = rising(file["imu/timestamps"][:].astype(np.int64), path)
             rates, forces = (file[f"imu/{name}"][:] for name in ("angular_velocities", "linear_accelerations"))
     else:
-        rows = read_rows(path, "the IMU", "time wx wy wz ax ay az")
-        stamps_ns = nanoseconds([row[0] for row in rows], path)
-        rates, forces = np.hsplit(np.array([row[1:] for row in rows], np.float64), 2)
+        stamps_ns, values = read_table(path, "the IMU", "time wx wy wz ax ay az").series()
+        rates, forces = np.hsplit(values, 2)
     if len(stamps_ns) < 2 or not all(a.shape == (len(stamps_ns), 3) and np.isfinite(a).all() for a in (rates, forces)):
         raise InputError(f"{path} must hold three finite turn rates and accelerations at each of two or more times.")
     return Imu(stamps_ns - round(ahead * 1e9), rates.astype(np.float64), forces.astype(np.float64), thermal_from_imu)
@@ -38,7 +37,4 @@ def read_imu(path: Path, thermal_from_imu: np.ndarray, ahead: float = 0.0) -> Im
 
 def read_mounted_imu(path: Path, chain: Camchain, thermal: Camera) -> Imu:
     """With the mounting and the clock that Kalibr wrote into the camchain."""
-    for camera in (thermal, *chain.cameras):
-        if camera.camera_from_imu is not None:
-            return read_imu(path, chain.a_from_b(thermal, camera) @ camera.camera_from_imu, camera.imu_ahead)
-    raise InputError(f"{chain.path} does not say how the IMU is mounted: T_cam_imu is missing.")
+    return read_imu(path, *chain.imu(thermal))

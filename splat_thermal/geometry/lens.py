@@ -1,4 +1,4 @@
-"""Lenses as Kalibr defines them. The centre of the first pixel is (0, 0), and a ray is (x, y) on the plane z = 1."""
+"""Lenses as OpenCV defines them. The centre of the first pixel is (0, 0), and a ray is (x, y) on the plane z = 1."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,7 +22,7 @@ class Lens:
     height: int
     intrinsics: tuple[float, ...]  # fx, fy, cx, cy
     model: str = "radtan"
-    coefficients: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)  # k1, k2, p1, p2, or k1 to k4
+    coefficients: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)  # k1, k2, p1, p2 and perhaps k3 to k6; or k1 to k4
 
     @property
     def focal(self) -> float:
@@ -100,14 +100,18 @@ class Lens:
 
 
 def project(rays: Tensor, parameters: Tensor, model: str) -> Tensor:
-    """Rays `[..., 2]` to pixels, differentiable in the intrinsics and coefficients `parameters [8]`."""
-    a, b, c, d = parameters[4:]
+    """Rays `[..., 2]` to pixels, differentiable in the intrinsics and coefficients `parameters [8 or 12]`."""
+    a, b, c, d = parameters[4:8]
     square = rays.square().sum(-1, keepdim=True)
     if model == "radtan":
         tangential = 2 * rays.prod(-1, keepdim=True) * torch.stack([c, d]) + (square + 2 * rays.square()) * torch.stack(
             [d, c]
         )
-        bent = rays * (1 + square * (a + square * b)) + tangential
+        radial = 1 + square * (a + square * b)
+        if len(parameters) > 8:
+            k3, k4, k5, k6 = parameters[8:]
+            radial = (radial + k3 * square**3) / (1 + square * (k4 + square * (k5 + square * k6)))
+        bent = rays * radial + tangential
     else:
         radius = (square + 1e-18).sqrt()  # The offset keeps the axis itself finite.
         angle = radius.atan()

@@ -78,7 +78,7 @@ def test_a_camera_is_found_by_name_or_by_a_part_of_its_topic(read):
         ([{"camera_model": "omni"}], "omni-radtan"),
         ([{"distortion_model": "fov"}], "pinhole-fov"),
         ([{"distortion_model": None}], "Calibrate it as"),
-        ([{"distortion_coeffs": [0] * 5}], "4 distortion_coeffs"),
+        ([{"distortion_coeffs": [0] * 3}], "4 distortion coefficients"),
         ([{"intrinsics": [0, 50, 32, 24]}], "above zero"),
         ([{"intrinsics": [50, 50, float("nan"), 24]}], "finite"),
         *(
