@@ -25,6 +25,7 @@ class Gaussians(nn.Module):
         super().__init__()
         self.near, self.rough = near, False
         self.hole_cost = 0.0  # Added to the loss for each pixel's worth of background that shows.
+        self.last_inverse_depths = torch.zeros(1, 1)  # Of a key view in the middle of the frame that was gathered last.
         self.background = nn.Parameter(background)
         self.replace(table, footprints)
 
@@ -46,10 +47,11 @@ class Gaussians(nn.Module):
 
     @torch.no_grad()
     def inverse_depths(self, world_from_camera: Tensor, lens: Lens) -> Tensor:
-        """`[H, W]`, through the lens without its distortion."""
+        """`[H, W]`, through the lens without its distortion. It is 0 where there is nothing."""
         pose = torch.from_numpy(inverse(world_from_camera.detach().numpy())[None, :3])
         views = Views(pose, torch.tensor([lens.intrinsics]), lens.width, lens.height, self.near)
-        return rasterise(self.table, views)[0, 1]
+        _, weighted, alpha = rasterise(self.table, views)[0]
+        return torch.where(alpha > 0.5, weighted / alpha, 0)
 
     def gather(self, batch: Sequence[Samples]) -> list[Tensor]:
         plans = self.plan(batch)
@@ -57,5 +59,8 @@ class Gaussians(nn.Module):
         if self.hole_cost and alpha.requires_grad:
             per_pixel = self.hole_cost * sum(samples.rays[0].numel() for samples in batch) / alpha.numel()
             alpha.register_hook(lambda slope: slope - per_pixel)
+        middle = len(plans[0].corners) // 2
+        width, height = plans[0].size
+        self.last_inverse_depths = inverse_depths.detach()[middle, :height, :width]
         values = value.addcmul(1 - alpha, self.background)
         return read_keys(values, inverse_depths, batch, plans)

@@ -8,9 +8,24 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from splat_thermal.raster.lanes import WIDTH, any_of, load_some, spread, sqrt, store_some, threaded, where
+from splat_thermal.raster.interface import LOG_SCALE, MEAN, VALUE
+from splat_thermal.raster.lanes import (
+    LOG2_E,
+    WIDTH,
+    any_of,
+    exp2,
+    load_some,
+    maximum,
+    minimum,
+    spread,
+    sqrt,
+    store_some,
+    threaded,
+    where,
+)
 
 EPSILON = 1e-15
+MEANS, FIRST_SCALE = MEAN.stop, LOG_SCALE.start  # Numba cannot take a slice for a constant.
 RUN = 64 * WIDTH  # Columns that a thread takes at a time.
 
 
@@ -26,8 +41,12 @@ class Adam:
         """`[rows, N]`: of each column's recent gradients."""
         return self.state[len(self.state) // 2 - 1 : -2] / self.state[-1].clamp(min=1e-6)
 
-    def step(self, table: Tensor, rates: list[float], scales: Tensor | None = None, scaled_rows: int = 0) -> None:
-        """Each row has its rate. Those of the first `scaled_rows` are also multiplied by each column's `scales [N]`."""
+    def step(self, table: Tensor, rates: list[float], footprints: Tensor | None = None, area_cost: float = 0.0) -> None:
+        """Each row has its rate. With `footprints [N]` the table is of Gaussians, and three more things hold.
+
+        The means' rates are in pixels. A value far outside the scene's usual range, such as a lamp's, moves in
+        proportion to its size. And each square pixel of variance costs `area_cost`.
+        """
         if table.grad is None:
             return
         values, gradient = table.detach().view(len(table), -1), table.grad.reshape(len(table), -1)
@@ -36,12 +55,12 @@ class Adam:
             gradient.contiguous(),
             self.state,
             values.new_tensor(rates),
-            values[0] if scales is None else scales,
+            values[0, :0] if footprints is None else footprints,
         )
         if table.is_cuda:
-            step_twin(*tensors, scaled_rows, *self.betas)
+            step_twin(*tensors, area_cost, *self.betas)
         else:
-            step_cpu(*(tensor.numpy() for tensor in tensors), scaled_rows, *self.betas)
+            step_cpu(*(tensor.numpy() for tensor in tensors), area_cost, *self.betas)
         table.grad = None
 
 
@@ -50,14 +69,17 @@ def step_twin(
     gradient: Tensor,
     state: Tensor,
     rates: Tensor,
-    scales: Tensor,
-    scaled: int,
+    footprints: Tensor,
+    area_cost: float,
     beta1: float,
     beta2: float,
 ) -> None:
     first, second, warmth = state.split([len(table), len(table), 2])
     size = gradient.square().sum(0)
     live = ((size > 0) & (size < torch.inf)).to(table)
+    gradient = gradient.clone()
+    if len(footprints):
+        gradient[LOG_SCALE] += area_cost * (2 * table[LOG_SCALE]).exp() / footprints.square()
     gradient = gradient.nan_to_num(0, 0, 0) * live
     for moment, warm, target, beta in (
         (first, warmth[0], gradient, beta1),
@@ -67,7 +89,9 @@ def step_twin(
         warm.lerp_(live, live * (1 - beta))
     warm1, warm2 = warmth.clamp(min=1e-6)
     change = first * (live / warm1) / ((second / warm2).sqrt() + EPSILON) * rates[:, None]
-    change[:scaled] *= scales
+    if len(footprints):
+        change[MEAN] *= footprints
+        change[VALUE] *= table[VALUE].abs().clamp(min=1)
     table -= change
 
 
@@ -77,15 +101,19 @@ def step_cpu(
     gradient: np.ndarray,
     state: np.ndarray,
     rates: np.ndarray,
-    scales: np.ndarray,
-    scaled: int,
+    footprints: np.ndarray,
+    area_cost: float,
     beta1: float,
     beta2: float,
 ) -> None:
-    rows, count = table.shape
+    (rows, count), gaussians = table.shape, len(footprints) > 0
     for run in prange(-(-count // RUN)):
         for at in range(np.int64(run) * RUN, min(np.int64(run + 1) * RUN, count), WIDTH):
             rest, size = count - at, spread(0.0)
+            if gaussians:  # One row tells which are out of view.
+                slope = load_some(gradient, VALUE * count + at, rest)
+                if not any_of(slope * slope > 0.0):
+                    continue
             for row in range(rows):
                 slope = load_some(gradient, row * count + at, rest)
                 size = size + slope * slope
@@ -100,14 +128,20 @@ def step_cpu(
             warm1, warm2 = warm1 + mix1 * (1.0 - warm1), warm2 + mix2 * (1.0 - warm2)
             store_some(state, 2 * rows * count + at, rest, warm1)
             store_some(state, (2 * rows + 1) * count + at, rest, warm2)
-            warm1, warm2, scale = 1.0 / warm1, 1.0 / warm2, load_some(scales, at, rest)
+            warm1, warm2, footprint = 1.0 / warm1, 1.0 / warm2, load_some(footprints, at, len(footprints) - at)
             for row in range(rows):
                 here = row * count + at
-                slope = where(live, load_some(gradient, here, rest), 0.0)
+                value, slope = load_some(table, here, rest), load_some(gradient, here, rest)
+                if gaussians and FIRST_SCALE <= row < FIRST_SCALE + 3:
+                    slope = slope + area_cost * exp2(minimum(value * (2 * LOG2_E), 100.0)) / (footprint * footprint)
+                slope = where(live, slope, 0.0)
                 first, second = load_some(state, here, rest), load_some(state, rows * count + here, rest)
                 first, second = first + mix1 * (slope - first), second + mix2 * (slope * slope - second)
                 store_some(state, here, rest, first)
                 store_some(state, rows * count + here, rest, second)
                 change = where(live, first * warm1 / (sqrt(second * warm2) + EPSILON) * rates[row], 0.0)
-                change = change * scale if row < scaled else change
-                store_some(table, here, rest, load_some(table, here, rest) - change)
+                if gaussians and row < MEANS:
+                    change = change * footprint
+                elif gaussians and row == VALUE:
+                    change = change * maximum(maximum(value, 0.0 - value), 1.0)
+                store_some(table, here, rest, value - change)

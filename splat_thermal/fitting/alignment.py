@@ -16,23 +16,28 @@ from torch import Tensor
 
 from splat_thermal.sensor.model import Sensor
 
-STRIDE = 3  # Pixels between those from which the information is summed.
+PROBES = 8000  # Pixels from which the information is summed.
 CORRELATED = 1000  # Pixels whose errors count as one, since the scene's own flaws make most of them.
 MEMORY = 0.1  # Seconds over which the errors of the given poses are alike.
 FIRST_DOUBT, LEAST_DOUBT = 1.0, 0.02  # Pixels.
 FIRST_UNREST, LONGEST_STEP = 0.5, 4.0  # Pixels.
 
 
-def information(image: Tensor, weights: Tensor, rays: Tensor, inverse_depths: Tensor) -> np.ndarray:
-    """`[6, 6]`: the curvature of a weighted squared error in the twist. Inverse depths are in the twist's unit."""
-    inner, lower, upper = (slice(1 + shift, -1 + shift or None, STRIDE) for shift in (0, -1, 1))
-    gx = (image[inner, upper] - image[inner, lower]) / (rays[0, inner, upper] - rays[0, inner, lower]).clamp(min=1e-5)
-    gy = (image[upper, inner] - image[lower, inner]) / (rays[1, upper, inner] - rays[1, lower, inner]).clamp(min=1e-5)
+def information(images: Tensor, weights: Tensor, rays: Tensor, inverse_depths: Tensor) -> np.ndarray:
+    """`[6, 6]`: the curvature in the twist of a weighted squared error in `images [L, H, W]`.
+
+    The inverse depths may be of any size, and are in the twist's unit.
+    """
+    stride = max(round((rays[0].numel() / PROBES) ** 0.5), 1)
+    inner, lower, upper = (slice(1 + shift, -2 + shift, stride) for shift in (0, -1, 1))
+    across, down = rays[0, inner, upper] - rays[0, inner, lower], rays[1, upper, inner] - rays[1, lower, inner]
+    gx = (images[:, inner, upper] - images[:, inner, lower]) / across.clamp(min=1e-5)
+    gy = (images[:, upper, inner] - images[:, lower, inner]) / down.clamp(min=1e-5)
     x, y = rays[:, inner, inner]
     near = torch.nn.functional.interpolate(inverse_depths[None, None], x.shape)[0, 0]
     outward = gx * x + gy * y
     slopes = torch.stack([-gy - y * outward, gx + x * outward, gy * x - gx * y, near * gx, near * gy, -near * outward])
-    return ((slopes * weights[inner, inner]).flatten(1) @ slopes.flatten(1).T).double().cpu().numpy() * STRIDE**2
+    return ((slopes * weights[:, inner, inner]).flatten(1) @ slopes.flatten(1).T).double().cpu().numpy() * stride**2
 
 
 class Aligner:

@@ -1,14 +1,18 @@
-"""Charbonnier's loss on a frame's error, optionally at a coarser resolution."""
+"""Charbonnier's loss on a frame's error, and on that error's differences between neighbouring pixels.
 
+Where a smooth error, such as a reflection, is larger than the detail's, the first part has the same slope at every
+pixel, and says nothing of the detail. The second still does.
+"""
+
+import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from splat_thermal.fields.gaussians import Gaussians
-from splat_thermal.raster.interface import LOG_SCALE, VALUE
-
 KNEE = 0.02  # In the fit's units. The loss is quadratic below it and linear above.
+EDGES = 1.0  # The differences' share.
+EDGE_KNEE = 0.02
 HOLE_COST = 0.02  # Keeps surfaces closed: a hole has the wrong depth, and is black in a viewer.
-AREA_COST = 1e-4  # For each square pixel of a Gaussian's variance.
+AREA_COST = 2e-3  # For each square pixel of a Gaussian's variance.
 
 
 def weights(error: Tensor) -> Tensor:
@@ -16,12 +20,35 @@ def weights(error: Tensor) -> Tensor:
     return error.square().add_(KNEE**2).rsqrt_()
 
 
-def add_area_cost(gaussians: Gaussians) -> None:
-    """A slight pull to be smaller, on those in view. What the frames do not need then costs no time."""
-    table, gradient = gaussians.table.detach(), gaussians.table.grad
-    assert gradient is not None
-    seen = gradient[VALUE] != 0
-    gradient[LOG_SCALE].addcmul_((2 * table[LOG_SCALE]).exp_(), seen / gaussians.footprints.square(), value=AREA_COST)
+def layers(image: Tensor) -> Tensor:
+    """`[3, H, W]`: an image, and its steps to the right and downwards."""
+    stack = image.new_zeros(3, *image.shape)
+    stack[0] = image
+    torch.sub(image[:, 1:], image[:, :-1], out=stack[1, :, :-1])
+    torch.sub(image[1:], image[:-1], out=stack[2, :-1])
+    return stack
+
+
+def shares(usable: Tensor) -> Tensor:
+    """`[3, H, W]`: how much each entry of `layers` counts, given which pixels do."""
+    return (
+        usable
+        * (1 - layers(usable).abs() * usable.new_tensor([0, 1, 1])[:, None, None])
+        * usable.new_tensor([1, EDGES, EDGES])[:, None, None]
+    )
+
+
+def slope(error: Tensor, shares: Tensor) -> tuple[Tensor, Tensor]:
+    """The loss's gradient `[H, W]`, and the weights `[3, H, W]` of the squared error that has the same."""
+    errors = layers(error)
+    weighted = (
+        errors.square().add_(error.new_tensor([KNEE, EDGE_KNEE, EDGE_KNEE])[:, None, None] ** 2).rsqrt_().mul_(shares)
+    )
+    gradient, across, down = errors.mul_(weighted)
+    gradient.sub_(across).sub_(down)
+    gradient[:, 1:] += across[:, :-1]
+    gradient[1:] += down[:-1]
+    return gradient, weighted
 
 
 def softened(image: Tensor, pitch: float) -> Tensor:

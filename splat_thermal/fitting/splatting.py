@@ -45,7 +45,7 @@ class SplatFit(Fit):
         super().__init__(model, stream, settings)
         self.rounds, self.seeds = 0, len(model.gaussians)
         self.adams |= {name: Adam(table, schedule.BETAS) for name, table in model.gaussians.named_parameters()}
-        model.gaussians.hole_cost = loss.HOLE_COST
+        model.gaussians.hole_cost, self.shares = loss.HOLE_COST, loss.shares(self.usable)
 
     def learn(self) -> None:
         self._visit(int(schedule.order(self.steps, self.fitted, self.settings.seed)[self.steps % len(self.fitted)]))
@@ -65,15 +65,14 @@ class SplatFit(Fit):
         image, level, gain = self.matched(predicted.detach(), target)
         error = (image - target).mul_(self.usable)
         pitch = COARSENESS * float(self.aligner.unrest) if refine.poses else 1
-        soft = loss.softened(error, pitch)
-        weights = loss.weights(soft)
-        predicted.backward(loss.softened(soft * weights, pitch))
+        slope, weights = loss.slope(loss.softened(error, pitch), self.shares)
+        predicted.backward(loss.softened(slope, pitch))
         sensor.response.relevel(frame, level, gain)
         size = error.abs().mean().item()
         self.errors.append(size * model.units.spread)
         if refine.poses:
-            near = model.gaussians.inverse_depths(sensor.pose(frame), sensor.lens.scaled(64 / sensor.lens.width))
-            clean = loss.softened(image - sensor.response.pattern.detach()[0], pitch)
+            near = model.gaussians.last_inverse_depths
+            clean = loss.layers(loss.softened(image - sensor.response.pattern.detach()[0], pitch))
             self.aligner.observe(frame, information(clean, weights, sensor.rays, near * sensor.motion.depth), size)
 
     def predict(self, frame: int, may_carry: bool, rough: bool = False) -> Tensor:
@@ -98,12 +97,8 @@ class SplatFit(Fit):
     @torch.no_grad()
     def _descend(self) -> None:
         gaussians, rates = self.model.gaussians, schedule.scene_rates(self.progress)
-        values = gaussians.table[VALUE].clone()
-        loss.add_area_cost(gaussians)
-        self.adams["table"].step(gaussians.table, rates["table"], gaussians.footprints, MEAN.stop)
+        self.adams["table"].step(gaussians.table, rates["table"], gaussians.footprints, loss.AREA_COST)
         self.adams["background"].step(gaussians.background, rates["background"])
-        # A value far outside the scene's usual range, such as a lamp's, moves in proportion to its size.
-        gaussians.table[VALUE] = values.lerp(gaussians.table[VALUE], values.abs().clamp(min=1))
 
     def _merge(self) -> None:
         """Share what the visits have found among neighbouring frames."""

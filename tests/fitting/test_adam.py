@@ -7,9 +7,9 @@ DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 RATES = [0.1, 0.02, 0.003]
 
 
-def step(adam, table, gradient, *scaling):
+def step(adam, table, gradient):
     table.grad = gradient.to(table.device)
-    adam.step(table, RATES, *scaling)
+    adam.step(table, RATES)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -34,15 +34,16 @@ def test_each_column_follows_torchs_adam_over_the_steps_in_which_it_had_a_gradie
 @pytest.mark.parametrize("count", [1, 16, 17, 2 * RUN + 5])
 def test_the_kernel_agrees_with_its_twin(count):
     torch.manual_seed(count)
-    table, scales = torch.randn(3, count), torch.rand(count)
+    table, footprints, rates = torch.randn(12, count), torch.rand(count) + 0.1, RATES * 4
     adam, twin = Adam(table, (0.8, 0.99)), table.clone()
     state = adam.state.clone()
     for _ in range(12):
-        gradient = torch.randn(3, count) * (torch.rand(count) < 0.7) * 10.0 ** torch.randint(-8, 2, (count,))
-        step_twin(twin, gradient, state, torch.tensor(RATES), scales, 2, 0.8, 0.99)
-        step(adam, table, gradient, scales, 2)
-    torch.testing.assert_close(table, twin, atol=2e-6, rtol=0)
-    torch.testing.assert_close(adam.state, state, atol=1e-6, rtol=1e-5)
+        gradient = torch.randn(12, count) * (torch.rand(count) < 0.7) * 10.0 ** torch.randint(-8, 2, (count,))
+        step_twin(twin, gradient, state, torch.tensor(rates), footprints, 1e-4, 0.8, 0.99)
+        table.grad = gradient
+        adam.step(table, rates, footprints, 1e-4)
+    torch.testing.assert_close(table, twin, atol=1e-5, rtol=0)
+    torch.testing.assert_close(adam.state, state, atol=1e-6, rtol=5e-5)
 
 
 @pytest.mark.parametrize("device", DEVICES)
