@@ -1,16 +1,20 @@
 """Where the package's own files and its cache lie, and writes that are either whole or absent."""
 
 import hashlib
+import inspect
 import os
 import shutil
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
-from splat_thermal.errors import InputError
+from splat_thermal import eviction
+from splat_thermal.errors import writing
 
 
 def shipped(name: str) -> Path:
@@ -19,10 +23,10 @@ def shipped(name: str) -> Path:
     return package / name if (package / name).exists() else package.parent / name
 
 
-def fingerprint(path: Path) -> tuple[str, int, int]:
-    """What tells that a file is still the one that a cached result came from."""
+def fingerprint(path: Path) -> tuple[str, int, int, int]:
+    """What tells that a file is still the one that a cached result came from. A copy can keep all but ctime."""
     status = path.stat()
-    return str(path.resolve()), status.st_size, status.st_mtime_ns
+    return str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def digest(*parts: object) -> str:
@@ -33,37 +37,85 @@ def digest(*parts: object) -> str:
     return state.hexdigest()[:20]
 
 
+@cache
+def _code(package: Path) -> str:
+    return digest(*(path.read_bytes() for path in sorted(package.glob("*.py"))))
+
+
 def cached(kind: str, key: str, build: Callable[[Path], object]) -> Path:
-    """The cache's folder for `key`, filled by `build` on first use. Processes that ask together build it once."""
-    root = Path(os.environ.get("SPLAT_THERMAL_CACHE") or user_cache_path("splat_thermal")) / kind
-    try:
-        root.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make the cache {root} ({error.strerror}). Set SPLAT_THERMAL_CACHE.") from error
-    folder, partial = root / key, root / f"{key}.partial"
-    with FileLock(root / f"{key}.lock"):
-        if not folder.exists():
-            shutil.rmtree(partial, ignore_errors=True)
-            partial.mkdir()
-            try:
-                build(partial)
-                partial.rename(folder)
-            finally:
-                shutil.rmtree(partial, ignore_errors=True)
+    """The cache's folder for `key`, filled by `build` on first use, and again once the code in its package changes.
+
+    Processes that ask together build it once. It stays for as long as this process lives.
+    """
+    root = Path(os.environ.get("SPLAT_THERMAL_CACHE") or user_cache_path("splat_thermal")).expanduser().absolute()
+    folder = root / kind / digest(key, _code(Path(inspect.getfile(getattr(build, "func", build))).parent))
+    with writing(root, "It is the cache: make room there, or set SPLAT_THERMAL_CACHE to another folder."):
+        try:
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            eviction.claim(root, folder.name)
+        finally:
+            if not folder.exists():
+                eviction.make_room(root)
+        lock = FileLock(folder.with_suffix(".lock"))
+        try:
+            held = lock.acquire(timeout=2)
+        except Timeout:
+            print(f"Waiting for another process, which is making {folder}", file=sys.stderr)
+            held = lock.acquire()
+        with held:
+            if not folder.exists():
+                _build(folder, build)
+            os.utime(folder)
     return folder
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch file that takes the place of `path` once it is complete."""
-    partial = path.with_name(f".partial.{path.name}")
+def _build(folder: Path, build: Callable[[Path], object]) -> None:
+    partial = folder.with_suffix(".partial")
+    shutil.rmtree(partial, ignore_errors=True)
     try:
-        yield partial
-        partial.replace(path)
+        partial.mkdir()
+        build(partial)
+        for path in [*partial.rglob("*"), partial]:
+            _flush(path)
+        partial.rename(folder)
     finally:
-        partial.unlink(missing_ok=True)
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def _flush(path: Path) -> None:
+    """To the disk itself. After a power cut, a file that was only renamed may be empty."""
+    if path.is_file():
+        with path.open("r+b") as file:
+            os.fsync(file)
+        return
+    with suppress(OSError):  # Not every system can flush a folder.
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def scratch_for(path: Path) -> Path:
+    return path.with_name(f".partial.{path.name}")
+
+
+@contextmanager
+def replacing(path: Path, durable: bool = False) -> Iterator[Path]:
+    """A scratch file that takes the place of `path` once it is complete. If `durable`, even across a power cut."""
+    partial = scratch_for(path)
+    with writing(path):
+        try:
+            yield partial
+            if durable:
+                _flush(partial)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    if durable:
+        _flush(path.parent)
 
 
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as partial:
+    with replacing(path, durable=True) as partial:
         partial.write_text(text, encoding="utf-8", errors="replace")

@@ -1,24 +1,26 @@
 """The built-in scenes, written where the user asks or into the cache."""
 
+import shlex
+from functools import partial
 from pathlib import Path
 
+from splat_thermal.errors import writing
 from splat_thermal.settings.simulate import SimulateSettings
-from splat_thermal.simulation import dataset
+from splat_thermal.simulation.dataset import write_dataset
+from splat_thermal.simulation.scenes import describe_place, load_scene
 from splat_thermal.simulation.settings import SimulationSettings
-from splat_thermal.storage import cached, digest, shipped
+from splat_thermal.storage import cached, digest
 
 
 def simulate(settings: SimulateSettings) -> None:
     assert settings.data.scene and settings.out
-    dataset.write_dataset(settings.data.scene, settings.simulation, Path(settings.out), settings.overwrite)
+    with writing(Path(settings.out)):
+        write_dataset(settings.data.scene, settings.simulation, Path(settings.out), settings.overwrite)
     print(f"Wrote the simulated {settings.data.scene} to {settings.out}")
+    print(f"Next: splat-thermal train +scene={settings.data.scene} data.root={shlex.quote(settings.out)}")
 
 
 def built_in(scene: str, settings: SimulationSettings) -> Path:
-    """The root of a dataset that holds `scene`. It is simulated once for each version of the simulator."""
-    sources = sorted(
-        [*Path(dataset.__file__).parent.glob("*.py"), *shipped("assets/scenes").glob("*.yaml")],
-        key=lambda path: path.name,
-    )
-    key = digest(scene, settings, *(source.read_bytes() for source in sources))
-    return cached("scenes", key, lambda root: dataset.write_dataset(scene, settings, root))
+    """The root of a dataset in the cache that holds `scene`."""
+    key = digest(scene, settings, describe_place(load_scene(scene).place))
+    return cached("scenes", key, partial(write_dataset, scene, settings))

@@ -9,11 +9,11 @@ import numpy as np
 from splat_thermal.capture.recording import Stream
 from splat_thermal.storage import cached, digest
 
-RECIPE = 2  # Raise it when a change in this package makes cached poses or clocks wrong.
-
 
 def identity(stream: Stream) -> str:
-    return digest(stream.frames.identity, stream.stamps_ns.tobytes(), stream.lens, stream.thermal_from_camera.tobytes())
+    """The first frame's values are in it too, which tell if the files are now read in another way."""
+    arrays = stream.stamps_ns, stream.thermal_from_camera, stream.frames[0], stream.mask
+    return digest(stream.frames.identity, stream.lens, *(array.tobytes() for array in arrays if array is not None))
 
 
 def remembered(solve: Callable[[], dict[str, Any]], *sources: object) -> dict[str, Any]:
@@ -22,5 +22,5 @@ def remembered(solve: Callable[[], dict[str, Any]], *sources: object) -> dict[st
     def build(folder: Path) -> None:
         np.savez(folder / "result.npz", **solve())
 
-    with np.load(cached("poses", digest(RECIPE, *sources), build) / "result.npz") as arrays:
+    with np.load(cached("poses", digest(*sources), build) / "result.npz") as arrays:
         return {name: array if array.ndim else array.item() for name, array in arrays.items()}

@@ -9,13 +9,13 @@ from tqdm import tqdm
 
 from splat_thermal.geometry.poses import inverse, transform
 from splat_thermal.sfm.features import extract, match
+from splat_thermal.sfm.memory import identity
 from splat_thermal.sfm.posed import Posed
 from splat_thermal.storage import cached, digest
 
 SAME_TRIGGER_NS = 2_000_000
 NEIGHBOURS = 6
 TOLERANCE = 2.5  # Pixels.
-RECIPE = 2  # Raise it when a change here makes cached points wrong.
 
 Shot = tuple[Posed, int]
 
@@ -43,12 +43,13 @@ def triangulate_shots(shots: Sequence[Shot], shifts: Sequence[float] = (0.0,)) -
     Of the `shifts` that the cameras' clock may have, the one is taken under which most matches fit the poses.
     """
     edges = np.array([posed.poses(frame, np.array([0, posed.stream.lens.height])) for posed, frame in shots])
-    sources = [(posed.stream.frames.identity, int(frame), posed.stream.lens) for posed, frame in shots]
+    cameras = {id(posed): posed.stream for posed, _ in shots}.values()
+    sources = [identity(stream) for stream in cameras], [int(frame) for _, frame in shots]
 
     def build(folder: Path) -> None:
         np.save(folder / "points.npy", _triangulate(shots, shifts))
 
-    return np.load(cached("points", digest(RECIPE, sources, edges.tobytes(), shifts), build) / "points.npy")
+    return np.load(cached("points", digest(sources, edges.tobytes(), shifts), build) / "points.npy")
 
 
 def _triangulate(shots: Sequence[Shot], shifts: Sequence[float]) -> np.ndarray:
