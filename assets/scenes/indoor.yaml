@@ -10,14 +10,18 @@ walk:
   target: [0, 2.6, 1.25]
   sweep_degrees: [27, 13, 9]
 
+row: # For a walk onward: copies of the room along x, with a partition and a doorway in place of each wall between two.
+  pitch: 9
+  partition: {kind: box, centre: [4.5, 2.9, 1.6], size: [0.2, 3.2, 3.2], kelvin: -0.4, contrast: 2.2, texel: 0.014}
+
 objects:
   # The room
   - {kind: panel, face: top, centre: [0, 1, 0], size: [9, 7], kelvin: -1.6, contrast: 1.8, texel: 0.012}
   - {kind: panel, face: bottom, centre: [0, 1, 3.2], size: [9, 7], kelvin: 0.8, contrast: 1.6, texel: 0.02}
   - {kind: panel, face: front, centre: [0, 4.5, 1.6], size: [9, 3.2], kelvin: -0.6, contrast: 2.2, texel: 0.014}
   - {kind: panel, face: back, centre: [0, -2.5, 1.6], size: [9, 3.2], kelvin: 0, contrast: 2, texel: 0.04}
-  - {kind: panel, face: right, centre: [-4.5, 1, 1.6], size: [7, 3.2], kelvin: -1.2, contrast: 2.2, texel: 0.014}
-  - {kind: panel, face: left, centre: [4.5, 1, 1.6], size: [7, 3.2], kelvin: 0.2, contrast: 2.2, texel: 0.014}
+  - {kind: panel, face: right, centre: [-4.5, 1, 1.6], size: [7, 3.2], kelvin: -1.2, contrast: 2.2, texel: 0.014, end: -1}
+  - {kind: panel, face: left, centre: [4.5, 1, 1.6], size: [7, 3.2], kelvin: 0.2, contrast: 2.2, texel: 0.014, end: 1}
   # The board on its stand
   - {kind: board, centre: [0, 2.6, 1.45], paper: -1.2, ink: 3.8}
   - {kind: box, centre: [0, 2.64, 1.45], size: [1.84, 0.07, 1.53], kelvin: -0.5, contrast: 0.3, texel: 0.03}

@@ -13,10 +13,10 @@ from tqdm import tqdm
 from splat_thermal.errors import InputError, reading
 from splat_thermal.simulation import imu, layout
 from splat_thermal.simulation.imaging import Timing, mono_image, thermal_image
-from splat_thermal.simulation.motion import plan_walk
+from splat_thermal.simulation.motion import plan_walk, rooms_passed
 from splat_thermal.simulation.readout import draw_pattern, quantise, read_mono, read_thermal
 from splat_thermal.simulation.rig import Rig, build_rig
-from splat_thermal.simulation.scenes import SCENES, load_scene
+from splat_thermal.simulation.scenes import SCENES, describe_place, load_scene
 from splat_thermal.simulation.schedule import RATE, Schedule, clip, survey
 from splat_thermal.simulation.settings import SimulationSettings
 from splat_thermal.simulation.world import load_world
@@ -32,13 +32,15 @@ def write_dataset(scene: str, settings: SimulationSettings, root: Path, overwrit
     """
     settings.check()
     named = load_scene(scene)
+    if settings.onward and "row" not in describe_place(named.place):
+        raise InputError(f"simulation.onward walks through a row of rooms, and {scene} has none. Choose one indoors.")
     schedules = [clip(named, settings.seconds)]
     others = _scenes_present(root, settings, overwrite)
     if scene in others and not overwrite:
         raise InputError(f"{root} already holds {scene}. Add overwrite=true to write it again.")
     others -= {scene}
     slow = load_scene(f"{named.place}_slow")
-    if slow.name not in {scene, *others}:
+    if slow.name not in {scene, *others} and not settings.onward:
         schedules.append(survey(slow))
 
     # The marker comes first, so that what an interrupted run leaves cannot be taken for real data.
@@ -73,7 +75,8 @@ def _scenes_present(root: Path, settings: SimulationSettings, overwrite: bool) -
         return set()
     with reading(marker, "a simulated dataset's settings"):
         content = yaml.safe_load(marker.read_text())
-        changed = [name for name, value in asdict(settings).items() if content["settings"][name] != value]
+        theirs = asdict(SimulationSettings()) | content["settings"]
+        changed = [name for name, value in asdict(settings).items() if theirs[name] != value]
         if not changed:
             return set(content["scenes"])
         if not overwrite:
@@ -99,7 +102,8 @@ def _generator(seed: int, purpose: str) -> np.random.Generator:
 
 def _write_sequence(folder: Path, schedule: Schedule, rig: Rig, settings: SimulationSettings, progress: tqdm) -> None:
     scene = schedule.scene
-    world, walk = load_world(scene.place, settings.seed), plan_walk(scene, schedule.seconds)
+    walk = plan_walk(scene, schedule.seconds, settings.onward)
+    world = load_world(scene.place, settings.seed, rooms_passed(scene, walk, schedule.seconds))
     timing = Timing(settings.tau, settings.readout, settings.delay, settings.exposure)
     pattern = draw_pattern(rig.thermal.size, settings.pattern, _generator(settings.seed, "pattern"))
     thermal_rng, mono_rng, imu_rng = _generator(settings.seed, scene.name).spawn(3)

@@ -30,7 +30,10 @@ _SWEEP = np.array(
 
 @dataclass(frozen=True, eq=False)
 class Walk:
-    """A `Motion`. It stays within `reach` of `centre`, and turns from `target` by no more than `sweep_degrees`."""
+    """A `Motion`. It stays within `reach` of `centre`, and turns from `target` by no more than `sweep_degrees`.
+
+    Both of those points move along x by `advance` metres for each radian of the loop's phase.
+    """
 
     centre: np.ndarray  # [3]
     reach: np.ndarray  # [3]
@@ -38,10 +41,12 @@ class Walk:
     sweep_degrees: np.ndarray  # [3]: yaw, pitch and roll
     loop_rate: float = 1.0  # Radians of phase a second.
     sweep_rate: float = 0.0
+    advance: float = 0.0
 
     def __call__(self, seconds: np.ndarray) -> np.ndarray:
         positions = self.centre + self.reach * _waves(_LOOP, self.loop_rate * seconds)
         x, y, z = (self.target - positions).T
+        positions[:, 0] += self.advance * self.loop_rate * seconds
         gaze = np.stack([np.arctan2(-x, y), np.arctan2(z, np.hypot(x, y)) - np.pi / 2, np.zeros_like(x)], -1)
         angles = gaze + np.radians(self.sweep_degrees) * _waves(_SWEEP, self.sweep_rate * seconds)
         poses = np.tile(np.eye(4), (len(seconds), 1, 1))
@@ -49,9 +54,11 @@ class Walk:
         return poses
 
 
-def plan_walk(scene: Scene, seconds: float) -> Walk:
+def plan_walk(scene: Scene, seconds: float, onward: bool = False) -> Walk:
     """The walk whose mean speeds from time 0 to `seconds` are the scene's."""
     walk = _place_walk(scene.place)
+    if onward:
+        walk = replace(walk, reach=walk.reach * [0, 1, 1], advance=walk.reach[0])
     loop_rate = brentq(
         lambda rate: _mean_speeds(replace(walk, loop_rate=rate), seconds)[0] - scene.metres_per_second, 0, 20, xtol=1e-6
     )
@@ -63,6 +70,12 @@ def plan_walk(scene: Scene, seconds: float) -> Walk:
         xtol=1e-6,
     )
     return replace(walk, sweep_rate=sweep_rate)
+
+
+def rooms_passed(scene: Scene, walk: Walk, seconds: float) -> int:
+    """How many rooms of a row the walk needs, with the middle of the last still ahead of it at the end."""
+    metres = walk.advance * walk.loop_rate * seconds
+    return 1 + int(np.ceil(metres / describe_place(scene.place)["row"]["pitch"])) if metres else 1
 
 
 def lap_seconds(scene: Scene) -> float:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from splat_thermal.errors import InputError
+from splat_thermal.settings.schema import setting
 
 LENSES = ("radtan", "equidistant")
 _RANGES = {
@@ -22,16 +23,17 @@ _RANGES = {
 class SimulationSettings:
     """The clip's length and the thermal camera. Times are in seconds, and the defaults are the FLIR ADK's."""
 
-    seconds: float = 3.0
-    width: int = 320  # Of a thermal frame. Its height and the monochrome frames' size follow.
-    tau: float = 0.008
-    readout: float = 0.01423  # The whole frame's.
-    delay: float = 0.0005  # From the trigger to the first row.
-    exposure: float = 0.0  # A box centred on each row's time.
-    noise: float = 3.0  # Counts rms, new in each frame.
-    pattern: float = 9.0  # Counts rms of the fixed offset. The spread of the gain is in proportion.
-    lens: str = "radtan"
-    seed: int = 0  # Of the textures, the fixed pattern and the noise.
+    seconds: float = setting(3.0, "The clip's length in seconds")
+    onward: bool = setting(False, "Walk on through a row of rooms, and not round one. Indoors only")
+    width: int = setting(320, "Of a thermal frame, in pixels. Its height and the monochrome frames' size follow")
+    tau: float = setting(0.008, "The pixels' time constant in seconds, or 0 for no lag")
+    readout: float = setting(0.01423, "Seconds from the first row to the last, or 0 for a global shutter")
+    delay: float = setting(0.0005, "Seconds from the trigger to the first row")
+    exposure: float = setting(0.0, "Seconds of a box exposure centred on each row's time")
+    noise: float = setting(3.0, "Counts rms, new in each frame")
+    pattern: float = setting(9.0, "Counts rms of the fixed offset. The spread of the gain is in proportion")
+    lens: str = setting("radtan", "The thermal camera's: radtan or equidistant")
+    seed: int = setting(0, "Of the textures, the fixed pattern and the noise")
 
     def check(self) -> None:
         """Raise an `InputError` for the first value that cannot be simulated."""

@@ -1,7 +1,8 @@
 """A place, packed for the tracer, and the truth along any ray."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -45,13 +46,23 @@ class World:
 
 
 @lru_cache(maxsize=2)
-def load_world(place: str, seed: int = 0) -> World:
+def load_world(place: str, seed: int = 0, rooms: int = 1) -> World:
     """The world `indoor` or `outdoor`, in the frame of the dataset's poses. The seed changes only its textures."""
     description = describe_place(place)
     rng = np.random.default_rng([seed, PLACES.index(place)])
-    surfaces = [surface for entry in description["objects"] for surface in build_surfaces(entry, rng)]
+    surfaces = [surface for entry in _objects(description, rooms) for surface in build_surfaces(entry, rng)]
     closed = textures.Paint(np.zeros((1, 1)), np.zeros((1, 1)))
     return World(surfaces, textures.sky(**description["sky"], rng=rng) if "sky" in description else closed)
+
+
+def _objects(description: dict[str, Any], rooms: int) -> Iterator[dict[str, Any]]:
+    """Those of a row of rooms, each of which draws textures of its own."""
+    for room in range(rooms):
+        inner = [end for end in (-1, 1) if 0 <= room + end < rooms]
+        entries = [entry for entry in description["objects"] if entry.get("end") not in inner]
+        shift = room and room * description["row"]["pitch"]
+        for entry in entries + ([description["row"]["partition"]] if 1 in inner else []):
+            yield entry | {"centre": np.add(entry["centre"], [shift, 0, 0])}
 
 
 def _pack(maps: list[np.ndarray]) -> np.ndarray:
