@@ -3,14 +3,17 @@
 from typing import Any, TypeAlias
 
 from splat_thermal.fields.gaussians import Gaussians
+from splat_thermal.fields.nerf.field import Nerf
 
-AnyField: TypeAlias = Gaussians
+AnyField: TypeAlias = Gaussians | Nerf
 
 
 def field_state(field: AnyField) -> dict[str, Any]:
     """The model's entries for it: tensors and plain values only."""
+    if isinstance(field, Nerf):
+        return {"nerf": {**field.state_dict(), "depth": field.depth, "stride": field.stride}}
     return {"gaussians": {**field.state_dict(), "near": field.near}}
 
 
 def field_from_state(state: dict[str, Any]) -> AnyField:
-    return Gaussians(**state["gaussians"])
+    return Nerf(**state["nerf"]) if "nerf" in state else Gaussians(**state["gaussians"])

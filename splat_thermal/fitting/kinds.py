@@ -3,6 +3,7 @@
 from splat_thermal.capture.recording import Stream
 from splat_thermal.fields.kinds import AnyField
 from splat_thermal.fitting.fit import Fit
+from splat_thermal.fitting.marching import NerfFit, seeded_nerf
 from splat_thermal.fitting.model import Model
 from splat_thermal.fitting.splatting import SplatFit, seeded_gaussians
 from splat_thermal.sensor.model import Sensor
@@ -12,8 +13,10 @@ from splat_thermal.sfm.seeds import Seeds
 
 
 def start_field(seeds: Seeds, sensor: Sensor, units: Units, settings: RunSettings) -> AnyField:
+    if settings.method.nerf:
+        return seeded_nerf(seeds, sensor, settings)
     return seeded_gaussians(seeds, units, sensor.motion.depth)
 
 
 def fit_for(model: Model, stream: Stream, settings: RunSettings) -> Fit:
-    return SplatFit(model, stream, settings)
+    return (NerfFit if settings.method.nerf else SplatFit)(model, stream, settings)

@@ -1,0 +1,117 @@
+"""A scene as a density and a value at every point, the same from every side."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from types import ModuleType
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from splat_thermal.fields.interface import Samples
+from splat_thermal.fields.nerf import twin
+from splat_thermal.fields.nerf.interface import FEATURES, MLP_ROWS, WIDE, Volume
+from splat_thermal.geometry.lens import Lens
+
+NEAR, EVEN = 0.1, 0.5  # In typical depths: where rays begin, and up to where their steps are of one length.
+RAYS_AT_ONCE = 2**15  # When nothing is learned.
+
+
+class Nerf(nn.Module):
+    """Distances are in units of `depth`, the scene's typical one, so that its scale does not matter."""
+
+    box: Tensor
+    cells: Tensor
+    scales: Tensor
+    hashes: Tensor
+    admitted: Tensor
+
+    def __init__(self, table: Tensor, mlp: Tensor, depth: float, stride: float, **buffers: Tensor) -> None:
+        """`stride` is a step's length as a share of its distance.
+
+        The `buffers` are those of a `Volume`, the centre and the half-widths of the `box [2, 3]`, and how far each
+        level is `admitted [LEVELS]`.
+        """
+        super().__init__()
+        self.table, self.mlp, self.depth, self.stride = nn.Parameter(table), nn.Parameter(mlp), depth, stride
+        for name, buffer in buffers.items():
+            self.register_buffer(name, buffer)
+        self.reach = max(self.box[1].max().item() / depth, 1)
+        # While it learns: what jitters the samples, the loss for each ray's haze, and `slight` of `twin.march`.
+        self.random: np.random.Generator | None = None
+        self.haze_cost = self.slight = 0.0
+
+    @property
+    def volume(self) -> Volume:
+        return Volume(self.cells, self.scales, self.hashes, _steps(self.stride, self.reach).to(self.table.device))
+
+    @property
+    def _backend(self) -> ModuleType:
+        if self.table.is_cuda:
+            return twin
+        from splat_thermal.fields.nerf import cpu
+
+        return cpu
+
+    def _scene(self) -> tuple[Tensor, Tensor, Volume]:
+        """As the back ends take it. A level is held back by scaling its rows of the MLP."""
+        shares = nn.functional.pad(self.admitted.repeat_interleave(FEATURES), (0, MLP_ROWS - WIDE), value=1)
+        return self.table, self.mlp * shares[:, None], self.volume
+
+    def places(self, points: Tensor) -> Tensor:
+        return twin.contracted(((points.to(self.box) - self.box[0]) / self.box[1]).float(), self.cells)
+
+    @torch.no_grad()
+    def log_densities(self, places: Tensor) -> Tensor:
+        return torch.cat([self._backend.log_densities(*self._scene(), some) for some in places.split(2**18)])
+
+    def _rays(self, rays: Tensor, world_from_camera: Tensor) -> Tensor:
+        """`[R, C, B, 2, 3]` about the box, from `Samples`' own."""
+        turn, position = world_from_camera.to(self.box).split(3, -1)
+        turn, origins = turn * (self.depth / self.box[1, :, None]), (position[..., 0] - self.box[0]) / self.box[1]
+        aims = torch.stack([*rays, torch.ones_like(rays[0])], -1) * (1 + rays.square().sum(0))[..., None].rsqrt()
+        directions = (aims @ turn.to(rays).flatten(1, 2).mT).unflatten(2, (-1, 3))
+        return torch.stack([origins.to(rays)[:, None].expand_as(directions), directions], 3)
+
+    def _march(self, rays: Tensor) -> Tensor:
+        """`[N, 3]`, as `twin.march` gives."""
+        if self.random is None:
+            parts = rays.split(RAYS_AT_ONCE)
+            return torch.cat([self._backend.march(*self._scene(), p, p.new_full([len(p)], 0.5)) for p in parts])
+        jitters = torch.from_numpy(self.random.random(len(rays), np.float32)).to(rays)
+        seen = self._backend.march(*self._scene(), rays, jitters, self.slight)
+        cost = self.haze_cost * self.stride
+
+        def with_haze(pull: Tensor) -> Tensor:
+            return torch.cat([pull[:, :2], torch.full_like(pull[:, :1], cost)], 1)
+
+        seen.register_hook(with_haze)
+        return seen
+
+    def gather(self, batch: Sequence[Samples]) -> list[Tensor]:
+        gathered = []
+        for samples in batch:
+            rays = self._rays(samples.rays, samples.world_from_camera)
+            values = self._march(rays.view(-1, 2, 3))[:, 0].view(rays.shape[:3])
+            gathered.append((values * samples.weights.to(values)[:, None]).sum(2))
+        return gathered
+
+    @torch.no_grad()
+    def inverse_depths(self, world_from_camera: Tensor, lens: Lens) -> Tensor:
+        """`[H, W]`, through the lens without its distortion."""
+        aims = Lens(lens.width, lens.height, lens.intrinsics).rays.permute(2, 0, 1).to(self.mlp)
+        rays = self._rays(aims, world_from_camera[:3].expand(lens.height, 1, 3, 4))
+        return (
+            self._march(rays.view(-1, 2, 3))[:, 1].view(aims.shape[1:]) * (1 + aims.square().sum(0)).sqrt() / self.depth
+        )
+
+
+@lru_cache(4)
+def _steps(stride: float, reach: float) -> Tensor:
+    """They grow with the distance up to `reach`, and with its square beyond, as the contraction shrinks them."""
+    starts = [NEAR]
+    while (growth := stride * max(starts[-1] / reach, 1)) < 0.5:
+        starts.append(starts[-1] + max(starts[-1], EVEN) * growth / (1 - growth))
+    lengths = np.diff(starts, append=starts[-1])
+    felt = lengths / np.maximum(np.divide(starts, reach), 1) ** 2
+    return torch.tensor(np.array([starts, lengths, felt]), dtype=torch.float32)

@@ -1,0 +1,98 @@
+"""The NeRF in plain torch: the back end for GPUs, and the CPU kernels' oracle."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from splat_thermal.fields.nerf.interface import (
+    BIAS,
+    DENSITY,
+    EDGE,
+    FEATURES,
+    FIRST_LOG_DENSITY,
+    LEAST_LIGHT,
+    MET,
+    MOST_LOG_DENSITY,
+    MOST_SAMPLES,
+    SHELL,
+    Volume,
+)
+
+ROUND = 16  # Samples that each ray takes before those that have ended are dropped.
+
+
+def contracted(points: Tensor, cells: Tensor) -> Tensor:
+    """The places `[..., 3]` of points about the box."""
+    size, inward = points.new_tensor(cells.shape[::-1]), 1 / points.abs().amax(-1, keepdim=True).clamp(min=1)
+    shares = points * inward * (1 + SHELL - SHELL * inward) / (2 + 2 * SHELL) + 0.5
+    return (shares * size).nan_to_num().clamp(min=EDGE).minimum(size - EDGE)
+
+
+def cell_numbers(places: Tensor, cells: Tensor) -> Tensor:
+    x, y, z = places.int().unbind(-1)
+    return (z * cells.shape[1] + y) * cells.shape[2] + x
+
+
+def _query(table: Tensor, mlp: Tensor, volume: Volume, places: Tensor) -> Tensor:
+    """`[M, 2]`: the logarithm of the density, and the value."""
+    spots = places[:, None] * volume.scales[:, None]  # [M, LEVELS, 3]
+    ends = torch.arange(2, device=places.device)
+    x, y, z = (spots.long()[..., None] + ends).unbind(2)
+    a, b, mask, first = volume.hashes.T[..., None]
+    edges = (x[..., :1] + ((z * b)[..., None] + (y * a)[..., None, :]).flatten(2) & mask) + first
+    corners = table.view(-1, FEATURES).index_select(0, (edges[..., None] + ends).flatten())
+    features = corners.view(*spots.shape[:2], 2, 2, 2, FEATURES)
+    for axis in (2, 1, 0):
+        share = spots[..., axis].frac().view(*spots.shape[:2], *[1] * (axis + 1))
+        features = torch.lerp(*features.unbind(2), share)
+    log_density, value = (mlp[BIAS].addmm(features.flatten(1), mlp[:BIAS]).relu() @ mlp[DENSITY:].T).T
+    return torch.stack([log_density + FIRST_LOG_DENSITY, value], 1)
+
+
+def log_densities(table: Tensor, mlp: Tensor, volume: Volume, places: Tensor) -> Tensor:
+    return _query(table, mlp, volume, places)[:, 0]
+
+
+def march(table: Tensor, mlp: Tensor, volume: Volume, rays: Tensor, jitters: Tensor, slight: float = 0.0) -> Tensor:
+    """For `rays [N, 2, 3]`, each an origin and a direction, `[N, 3]`: the value, the inverse distance and the haze.
+
+    Samples lie `jitters [N]` of the way through their steps. The haze is mip-NeRF 360's distortion: the mean number of
+    steps between two points of a ray, drawn by weight. The inverse distance has no gradient. On the CPU, gradients
+    below `slight` times a ray's mean one are followed only now and then, and scaled up to keep their expectation.
+    """
+    starts, lengths, felt = volume.steps
+    distances = starts + jitters[:, None] * lengths
+
+    def sample(ray: Tensor, step: Tensor) -> tuple[Tensor, Tensor]:
+        places = contracted(rays[ray, 0] + distances[ray, step, None] * rays[ray, 1], volume.cells)
+        log_density, value = _query(table, mlp, volume, places).T
+        return log_density.clamp(max=MOST_LOG_DENSITY).exp() * felt[step], value
+
+    with torch.no_grad():
+        numbers = cell_numbers(contracted(rays[:, :1] + distances[..., None] * rays[:, 1:], volume.cells), volume.cells)
+        solid = volume.cells.view(-1)[numbers] > 0
+        solid[:, -1] = True
+        steps = solid.byte().argsort(dim=1, descending=True, stable=True)[:, :MOST_SAMPLES]
+        taken = solid.gather(1, steps)
+        thickness = torch.zeros_like(taken, dtype=rays.dtype)
+        for first in range(0, taken.shape[1], ROUND):
+            ray, rank = (
+                (taken[:, first : first + ROUND] & (thickness.sum(1, True).neg().exp() > LEAST_LIGHT)).nonzero().T
+            )
+            if not len(ray):
+                break
+            thickness[ray, first + rank] = sample(ray, steps[ray, first + rank])[0]
+        taken &= _light(thickness) > LEAST_LIGHT
+        ray, rank = taken.nonzero().T
+    if table.requires_grad and torch.is_grad_enabled():
+        volume.cells.view(-1)[numbers[ray, steps[ray, rank]]] |= MET
+    thickness, values = (torch.zeros_like(thickness).index_put((ray, rank), x) for x in sample(ray, steps[ray, rank]))
+    light = _light(thickness) * taken
+    weights = light - pad(light[:, 1:], (0, 1))
+    haze = 2 * weights * (steps * weights.cumsum(1) - (weights * steps).cumsum(1))
+    return torch.stack([weights * values, weights.detach() / distances.gather(1, steps), haze], 2).sum(1)
+
+
+def _light(thickness: Tensor) -> Tensor:
+    """How much reaches each sample."""
+    return pad(thickness.cumsum(1)[:, :-1], (1, 0)).neg().exp()
