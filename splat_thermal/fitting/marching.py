@@ -95,7 +95,9 @@ class NerfFit(Fit):
         sensor, (size, height, width) = self.model.sensor, self.pool.shape
         wanted = self.order[(self.steps + (np.arange(size) - self.steps) % size) % len(self.order)]
         for slot in np.flatnonzero(wanted != self.pooled):
-            self.pool[slot] = self.model.units.from_counts(torch.from_numpy(self.frames[wanted[slot]].astype(np.float32)))
+            self.pool[slot] = self.model.units.from_counts(
+                torch.from_numpy(self.frames[wanted[slot]].astype(np.float32))
+            )
         self.pooled, slots = wanted, random.integers(size, size=(ROWS, 1))
         frames = torch.from_numpy(wanted[slots])
         bins = self.settings.nerf.nodes or math.ceil(

@@ -42,7 +42,7 @@ def empty_nerf(low: np.ndarray, high: np.ndarray, depth: float, focal: float, bi
 
 
 def _multipliers(modulus: int, random: np.random.Generator) -> list[int]:
-    """Under a linear hash, the cells that share an entry form a lattice. Of some tries, the one with the widest mesh."""
+    """Under a linear hash, cells that share an entry form a lattice. This has the widest mesh of some tries."""
     tries, reach = random.integers(modulus, size=(64, 2)), round(1.2 * modulus ** (1 / 3))
     offsets = np.mgrid[: reach + 1, -reach : reach + 1].reshape(2, -1)
     offsets = offsets[:, offsets.any(0)]
