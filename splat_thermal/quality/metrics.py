@@ -1,16 +1,19 @@
 """What `metrics.json` holds."""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from splat_thermal.capture.frames import open_h5
 from splat_thermal.capture.recording import Capture
+from splat_thermal.errors import InputError
 from splat_thermal.fitting.fit import Fit
-from splat_thermal.quality.scores import score_held_out, score_truth
+from splat_thermal.quality.references import dataset_references, raw_references
+from splat_thermal.quality.scores import Subject, score
 from splat_thermal.settings.data import DataSettings
+
+MOST_SCORED = 200
+LAST_STEPS = 100  # Over which the error is averaged.
 
 
 def gather_metrics(fit: Fit, capture: Capture, data: DataSettings) -> dict[str, Any]:
@@ -26,15 +29,16 @@ def gather_metrics(fit: Fit, capture: Capture, data: DataSettings) -> dict[str, 
     found["lens"] = asdict(sensor.refined_lens)
     turned, moved = sensor.motion.twists.detach().square().mean(1).view(2, 3).sum(1).sqrt().tolist()
     corrections = {"turned_degrees": np.degrees(turned), "moved": moved * sensor.motion.depth}
-    metrics = {
+    metrics: dict[str, Any] = {
         "recording": capture.name,
         "simulated": capture.simulated,
         "method": fit.settings.method.name,
         "device": sensor.rays.device.type,
         "frames": len(capture.thermal),
-        "gaussians": len(model.gaussians),
+        "gaussians": None if fit.settings.method.nerf else len(model.gaussians),
         "steps": fit.steps,
         "seconds": round(fit.seconds, 2),
+        "error": float(np.mean(fit.errors[-LAST_STEPS:])) if fit.errors else None,
         "values": "relative" if fit.gains else "counts",
         "sensor": given | found,
         "given": given | {"lens": asdict(sensor.lens) if model.footage.calibrated else None},
@@ -43,11 +47,11 @@ def gather_metrics(fit: Fit, capture: Capture, data: DataSettings) -> dict[str, 
         "poses": asdict(capture.placement) | corrections | {"gyroscope": start.gyroscope},
         "notes": [*capture.notes, *start.notes],
     }
-    if fit.held_out.any():
-        metrics["held_out"] = score_held_out(fit)
-    if capture.simulated and data.scale == 1:
-        place, pace = capture.name.split("_")
-        truth = Path(str(data.root), f"{pace}_{place}", "pseudo_ground_truth_adk_right.h5")
-        if truth.exists() and (score := score_truth(model, *open_h5(truth, "image_rendered"))):
-            metrics["truth"] = score
+    try:
+        sources = dataset_references(capture, data), raw_references("held_out", capture, data, capture.thermal.lens)
+        for references in filter(None, sources):
+            scores = score(Subject.of(model), references.thinned(MOST_SCORED))
+            metrics[references.kind] = {name: value for name, value in scores.items() if name != "each_frame"}
+    except InputError as error:  # References that cannot be read must not cost a fit its results.
+        metrics["notes"].append(f"The fit is not scored. {error}")
     return metrics

@@ -1,42 +1,103 @@
-"""How close a fit is to frames that it has not seen."""
+"""How close a method's frames are to references. `train`, `evaluate` and `compare` all score through this."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
+from skimage.metrics import structural_similarity
+from tqdm import tqdm
 
-from splat_thermal.capture.frames import Frames
-from splat_thermal.fitting.fit import Fit
+from splat_thermal.errors import InputError
 from splat_thermal.fitting.model import Model
+from splat_thermal.geometry.lens import Lens
+from splat_thermal.quality.aprilgrid import Tags
+from splat_thermal.quality.perceptual import SMALLEST_SIDE, Perceptual
+from splat_thermal.quality.pictures import grey
+from splat_thermal.quality.references import KINDS, References
+from splat_thermal.sensor.model import Request
 
-TRUTH_PEAK = 600.0  # Counts: 10 K in the simulated scenes.
-MOST_SCORED = 200
+MEANS = "psnr", "psnr_levelled", "bias", "ssim", "lpips"  # Over the frames. All else that a frame gives is summed.
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What is scored. It is told a frame's number, and never its reference."""
+
+    restore: Callable[[int, Lens], np.ndarray]
+    model: Model | None = None
+
+    @staticmethod
+    def of(model: Model) -> "Subject":
+        return Subject(lambda frame, lens: model.render(model.pose(frame), lens, frame), model)
+
+    def image(self, frame: int, references: References, restored: bool = False) -> np.ndarray:
+        """The counterpart of a reference, or else the `restored` frame, in counts as a file would hold them."""
+        if references.kind == "held_out" and not restored:
+            return self._predict(frame)
+        counts, kind = self.restore(frame, references.lens), references.dtype
+        return counts.round().clip(0, np.iinfo(kind).max) if kind.kind == "u" else counts
+
+    @torch.no_grad()
+    def _predict(self, frame: int) -> np.ndarray:
+        """With nothing carried, and at the level that its fitted neighbours give."""
+        if self.model is None:
+            raise InputError("It has no scene to predict a held-out frame from, and can be scored only on references.")
+        predicted = self.model.sensor(self.model.field, [Request(frame)])[0]
+        return self.model.units.to_counts(predicted).cpu().numpy()
 
 
 def psnr(errors: np.ndarray, peak: float) -> float:
-    return float(10 * np.log10(peak**2 / max(np.square(errors, dtype=np.float64).mean(), 1e-12)))
+    return float(10 * np.log10(peak**2 / max(np.square(errors, dtype=np.float64).mean(), 1e-9)))
 
 
-def _summary(decibels: list[float], peak: float) -> dict[str, float]:
-    return {"psnr": float(np.mean(decibels)), "peak": peak, "frames": len(decibels)} if decibels else {}
+def score(
+    subject: Subject, references: References, perceptual: Perceptual | None = None, tags: Tags | None = None
+) -> dict[str, Any]:
+    peak = references.peak or (subject.model.units.spread if subject.model else 1.0)
+    if perceptual and perceptual.metric and min(references.images.size) < SMALLEST_SIDE:
+        perceptual = Perceptual(perceptual.network, missing=f"It needs frames of {SMALLEST_SIDE} pixels on a side.")
+    rows: list[dict[str, float]] = []
+    for index, frame in enumerate(tqdm(references.frames.tolist(), "Scoring", leave=False, disable=None)):
+        image, reference = subject.image(frame, references), references.images[index].astype(np.float64)
+        rows.append({} if references.kind == "none" else _closeness(image, reference, references, peak, perceptual))
+        if tags:
+            sharp = {"": subject.image(frame, references, True) if references.kind == "held_out" else image}
+            sharp |= {} if references.kind in ("held_out", "none") else {"reference_": reference}
+            rows[-1] |= _detection(tags, frame, sharp, references)
+    columns = {name: [row[name] for row in rows] for name in rows[0]}
+    result = {"kind": references.kind, "against": KINDS[references.kind], "frames": len(rows)}
+    result |= {name: (np.mean if name in MEANS else np.sum)(values).item() for name, values in columns.items()}
+    if "psnr" in columns:
+        result |= {"peak": peak, "worst_psnr": min(columns["psnr"])}
+        if perceptual:
+            result |= {"lpips_network": perceptual.network, "lpips_missing": perceptual.missing}
+    for whose in ("", "reference_"):
+        if sum(columns.get("corners", [])) and f"{whose}detected" in columns:
+            result[f"{whose}detection"] = sum(columns[f"{whose}detected"]) / sum(columns["corners"])
+    return result | {"counts": list(references.counts), "notes": list(references.notes), "each_frame": columns}
 
 
-def score_truth(model: Model, truths: Frames, stamps_ns: np.ndarray) -> dict[str, float]:
-    """Restored frames against a simulation's true views."""
-    _, frames, views = np.intersect1d(model.footage.stamps_ns, stamps_ns, return_indices=True)
-    lens = model.lens.undistorted()
-    errors = (
-        model.restore(frame, lens) - truths[view].astype(float) for frame, view in zip(frames, views, strict=True)
-    )
-    return _summary([psnr(error, TRUTH_PEAK) for error in errors], TRUTH_PEAK)
+def _closeness(
+    image: np.ndarray, reference: np.ndarray, references: References, peak: float, perceptual: Perceptual | None
+) -> dict[str, float]:
+    usable = references.usable
+    image, errors = np.where(usable, image, reference), (image - reference)[usable]
+    pair = grey(image, *references.counts), grey(reference, *references.counts)
+    row = {
+        "psnr": psnr(errors, peak),
+        "psnr_levelled": psnr(errors - errors.mean(), peak),
+        "bias": errors.mean().item(),
+        "ssim": float(structural_similarity(*pair, data_range=255)),
+    }
+    return row | ({"lpips": perceptual(*pair)} if perceptual and perceptual.metric else {})
 
 
-@torch.no_grad()
-def score_held_out(fit: Fit) -> dict[str, float]:
-    """Raw frames against their prediction through the sensor, level-matched and with nothing carried.
-
-    The peak is the range of counts that a frame spans.
-    """
-    model, frames, decibels = fit.model, np.flatnonzero(fit.held_out), []
-    for frame in frames[:: len(frames) // MOST_SCORED + 1].tolist():
-        error = fit.matched(fit.predict(frame, may_carry=False), fit.target(frame))[0] - fit.target(frame)
-        decibels.append(psnr(error.cpu()[model.sensor.lens.usable].numpy(), 1))
-    return _summary(decibels, model.units.spread)
+def _detection(tags: Tags, frame: int, images: dict[str, np.ndarray], references: References) -> dict[str, float]:
+    expected = tags.expected(frame, references.lens)
+    row: dict[str, float] = {"corners": 4 * len(expected)}
+    for whose, image in images.items():
+        found = tags.found(grey(image, *references.counts))
+        row |= {f"{whose}tags": len(found), f"{whose}detected": 4 * len(expected.keys() & set(found.tolist()))}
+    return row

@@ -1,0 +1,198 @@
+"""The images that a run is scored against, and which of its frames they show."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from splat_thermal.capture.dataset import read_dataset
+from splat_thermal.capture.frames import Frames, open_frames, open_h5
+from splat_thermal.capture.recording import Capture
+from splat_thermal.errors import InputError
+from splat_thermal.fitting.schedule import held_out
+from splat_thermal.geometry.lens import Lens
+from splat_thermal.geometry.trajectory import Trajectory
+from splat_thermal.settings.data import DataSettings
+from splat_thermal.sfm.posed import Posed
+from splat_thermal.storage import digest
+
+KINDS = {
+    "truth": "restored frames against the simulation's true views",
+    "dataset": "restored frames against the dataset's references",
+    "pseudo": "restored frames against pseudo ground truth, fitted to the slow sequence",
+    "named": "restored frames against the frames of references=",
+    "held_out": "held-out raw frames against their prediction through the sensor model",
+    "none": "tags in the restored frames, as there are no references and no held-out frames",
+}
+DATASET_PEAK = 600.0  # Counts: about 10 K.
+# The protocol's black and white, and how near a slow pose must be, in metres and degrees.
+COUNTS = {
+    ("indoor", "adk_right"): (22884, 23486),
+    ("indoor", "adk_left"): (22848, 23468),
+    ("outdoor", "adk_right"): (22460, 25598),
+    ("outdoor", "adk_left"): (22476, 25473),
+}
+NEAR = {"fast": (0.19, 9), "medium": (0.10, 10)}
+
+
+@dataclass(frozen=True)
+class References:
+    kind: str
+    frames: np.ndarray  # [N]: of the capture
+    images: Frames  # [N], at the capture's size
+    lens: Lens
+    counts: tuple[float, float]  # Black and white, for what is measured on 8 bits.
+    peak: float | None  # None for held-out frames, whose peak is the range that a frame spans.
+    dtype: np.dtype
+    usable: np.ndarray  # [H, W] bool: the pixels that count.
+    notes: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(kind: str, frames: np.ndarray, images: Frames, lens: Lens, data: DataSettings) -> "References":
+        images = replace(images, size=(lens.width, lens.height))
+        sample = images.sample(16)
+        low, middle, high = np.percentile(sample, [0.5, 50, 99.5]).tolist()
+        counts = COUNTS.get((str(data.scene).partition("_")[0], data.camera or "adk_right"))
+        if sample.itemsize == 1:
+            counts, peak = (0, 255), 255.0
+        else:
+            # A recording in the dataset's layout may be from a camera with another level.
+            own = np.floor(low).item(), np.floor(high).item() + 1
+            counts, peak = counts if counts and counts[0] < middle < counts[1] else own, own[1] - own[0]
+        peak = DATASET_PEAK if data.scene and sample.itemsize > 1 else peak
+        return References(
+            kind, frames, images, lens, counts, None if kind == "held_out" else peak, sample.dtype, lens.usable.numpy()
+        )
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    @property
+    def identity(self) -> str:
+        return digest(self.kind, self.frames.tobytes(), self.images.identity, self.counts, self.peak)
+
+    def only(self, keep: np.ndarray) -> "References":
+        return replace(self, frames=self.frames[keep], images=self.images.only(keep))
+
+    def thinned(self, most: int) -> "References":
+        return self.only(np.unique(np.linspace(0, len(self) - 1, most).round().astype(int)))
+
+
+def pinhole(lens: Lens, width: int) -> Lens:
+    """The undistorted lens of frames that are `width` wide, at the size of `lens`."""
+    return (
+        lens.undistorted()
+        if width == lens.width
+        else lens.scaled(width / lens.width).undistorted().scaled(lens.width / width)
+    )
+
+
+def raw_references(kind: str, capture: Capture, data: DataSettings, lens: Lens) -> References | None:
+    """The held-out frames, or for the kind `none` all of them."""
+    stream = capture.thermal
+    frames = np.flatnonzero(held_out(len(stream), data.holdout)) if kind == "held_out" else np.arange(len(stream))
+    if not len(frames):
+        return None
+    references = References.of(kind, frames, stream.frames.only(frames), lens, data)
+    return references if stream.mask is None else replace(references, usable=references.usable & stream.mask)
+
+
+def dataset_references(capture: Capture, data: DataSettings, near: bool | None = None) -> References | None:
+    """Those in the sequence's folder. They are pseudo ground truth if they can have come from its slow sequence."""
+    if not (data.root and data.scene):
+        return None
+    place, pace = data.scene.split("_")
+    path = Path(data.root, f"{pace}_{place}", f"pseudo_ground_truth_{data.camera or 'adk_right'}.h5")
+    if not path.exists():
+        return None
+    images, stamps_ns = open_h5(path, "image_rendered")
+    _, frames, views = np.intersect1d(capture.thermal.stamps_ns, stamps_ns[: len(images)], return_indices=True)
+    if not len(frames):
+        return None
+    lens = pinhole(_sized(capture, images, path), images.size[0])
+    references = References.of("truth" if capture.simulated else "dataset", frames, images.only(views), lens, data)
+    if near is None:
+        near = not capture.simulated and bool(capture.slow and not capture.slow.thermal.stills and surveyed(data))
+    return near_slow(references, capture, data) if near else references
+
+
+def named_references(path: Path, capture: Capture, data: DataSettings, lens: Lens, undistorted: bool) -> References:
+    """Matched by file name or timestamp, or else one for each frame of the recording or of the run."""
+    images, own = open_frames(path), capture.thermal.frames
+    _sized(capture, images, path)
+    if (images[0].itemsize == 1) != (own[0].itemsize == 1):
+        raise InputError(f"{path} and the recording differ in bit depth. References must be in the recording's counts.")
+    names = [own.names[index] for index in own.indices] if own.names else []
+    for keys in (names, list(map(str, capture.thermal.stamps_ns.tolist()))):
+        _, frames, views = np.intersect1d(np.array(keys, str), np.array(images.names, str), return_indices=True)
+        if len(frames) >= min(2, len(images)):  # Numbered files have a 0, and so may the timestamps.
+            frames, views = np.sort(frames), views[frames.argsort()]
+            break
+    else:
+        recorded = len(open_frames(Path(data.frames))) if data.frames else len(own)
+        if len(images) not in (recorded, len(own)):
+            raise InputError(
+                f"{path} has {len(images)} frames, and the recording has {recorded}. Give one for each, or "
+                "name each file as its raw frame is named or by its timestamp in nanoseconds."
+            )
+        frames = np.arange(len(own))
+        views = frames if len(images) == len(own) else own.indices
+    return References.of(
+        "named", frames, images.only(views), pinhole(lens, images.size[0]) if undistorted else lens, data
+    )
+
+
+def _sized(capture: Capture, images: Frames, path: Path) -> Lens:
+    own = capture.thermal.frames
+    height, width = own.read(int(own.indices[0])).shape
+    if images.size not in (own.size, (width, height)):
+        raise InputError(
+            f"{path} has frames of {images.size[0]}x{images.size[1]}, and the recording of {width}x{height}."
+        )
+    return capture.thermal.lens
+
+
+def surveyed(data: DataSettings) -> Capture | None:
+    """The sequence with the dataset's own poses, whatever a run was given, if it and its slow sequence have them."""
+    if not (data.root and data.scene):
+        return None
+    capture = read_dataset(
+        Path(data.root), data.scene, replace(data, poses=None, poses_of=None, poses_as=None, poses_ahead=0.0)
+    )
+    return capture if capture.poses and capture.slow and capture.slow.poses else None
+
+
+def poses_at(capture: Capture, stamps_ns: np.ndarray) -> np.ndarray:
+    """World from camera `[N, 4, 4]`, or NaN where the poses do not reach."""
+    path = Trajectory.through(capture.path, np.zeros(3))
+    poses = Posed(replace(capture.thermal, stamps_ns=stamps_ns), path).poses(np.arange(len(stamps_ns)))
+    return np.where(path.covers(path.seconds(stamps_ns))[:, None, None], poses, np.nan)
+
+
+def has_neighbour(poses: np.ndarray, others: np.ndarray, metres: float, degrees: float) -> np.ndarray:
+    """`[N]`: whether one and the same of `others [M, 4, 4]` is that near both in position and in rotation."""
+    others, near = others[np.isfinite(others[:, 0, 0])], np.zeros(len(poses), bool)
+    tree, least_trace = KDTree(others[:, :3, 3]), 1 + 2 * np.cos(np.radians(degrees))
+    for index in np.flatnonzero(np.isfinite(poses[:, 0, 0])):
+        close = others[tree.query_ball_point(poses[index, :3, 3], metres), :3, :3]
+        near[index] = ((close * poses[index, :3, :3]).sum((1, 2)) >= least_trace).any()
+    return near
+
+
+def near_frames(stamps_ns: np.ndarray, data: DataSettings) -> tuple[np.ndarray, str]:
+    """The protocol's rule for pseudo ground truth: `[N]` bool, and what it did in words."""
+    if not (whole := surveyed(data)) or not whole.slow:
+        raise InputError("Nearness to the slow sequence needs that sequence, and the dataset's poses for both.")
+    metres, degrees = NEAR[str(data.scene).partition("_")[2]]
+    slow = poses_at(whole.slow, whole.slow.thermal.stamps_ns)
+    near = has_neighbour(poses_at(whole, stamps_ns), slow, metres, degrees)
+    return (
+        near,
+        f"{near.sum()} of {len(near)} frames lie within {metres * 100:.0f} cm and {degrees} degrees of a slow pose.",
+    )
+
+
+def near_slow(references: References, capture: Capture, data: DataSettings) -> References:
+    near, note = near_frames(capture.thermal.stamps_ns[references.frames], data)
+    return replace(references.only(near), notes=(*references.notes, note))
