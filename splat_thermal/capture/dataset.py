@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from splat_thermal.capture.calibration import Camchain, read_camchain, read_mounting
-from splat_thermal.capture.frames import open_h5
+from splat_thermal.capture.formats.arrays import open_h5
 from splat_thermal.capture.imu import Imu, read_imu, read_mounted_imu
 from splat_thermal.capture.plates import find_plates
-from splat_thermal.capture.pose_files import read_poses
+from splat_thermal.capture.pose_files import given_poses, read_poses
 from splat_thermal.capture.recording import Capture, Stream, checked_stream
 from splat_thermal.errors import InputError
+from splat_thermal.geometry.poses import Poses
 from splat_thermal.settings.data import DatasetNames, DataSettings
 
 IMU_MOUNTING = "imu_cam_calibration/transformation_imu_to_mono_left.yaml"
@@ -38,25 +39,22 @@ def read_dataset(root: Path, scene: str, data: DataSettings) -> Capture:
         if stem != getattr(DatasetNames(), name) and not (folder / f"{stem}.h5").exists():
             raise InputError(f"data.names.{name}={stem} names no file: {folder / stem}.h5 does not exist.")
 
-    def sequence(folder: Path, name: str, poses: Path | None) -> Capture:
+    def sequence(folder: Path, name: str, data: DataSettings) -> Capture:
         whole = _stream(folder, camera, camera, chain)
         inside = _window(whole, name)
         plates = find_plates(whole.frames.only(~inside)) if name == scene and not inside.all() else None
         pair = [stem for stem in (data.names.mono_left, data.names.mono_right) if (folder / f"{stem}.h5").exists()]
         mono = tuple(_stream(folder, stem, camera, chain) for stem in pair)
-        return Capture(
-            name, whole.only(inside), read_poses(poses, camera, chain, data) if poses else None, mono, plates=plates
-        )
+        own = folder / f"{data.names.poses}.h5"
+        if own.exists() and not data.poses:
+            poses: Poses | None = read_poses(own, camera, chain, data)
+        else:
+            poses = given_poses(data, camera, chain, whole.frames, whole.stamps_ns)
+        return Capture(name, whole.only(inside), poses, mono, plates=plates)
 
-    def own_poses(folder: Path) -> Path | None:
-        path = folder / f"{data.names.poses}.h5"
-        return path if path.exists() else None
-
-    given = Path(data.pose_file) if data.pose_file else own_poses(folder)
-    named = sequence(folder, scene, None if data.poses == "estimate" else given)
-    slow = None
+    named, slow = sequence(folder, scene, data), None
     if speed != "slow" and (slow_folder / f"{camera}.h5").exists():
-        slow = sequence(slow_folder, f"{place}_slow", own_poses(slow_folder))
+        slow = sequence(slow_folder, f"{place}_slow", DataSettings(names=data.names))
     imu = _imu(root, folder, camera, chain, data)
     return replace(named, slow=slow, imu=imu, simulated=(root / "simulated.yaml").exists())
 
@@ -73,7 +71,7 @@ def _imu(root: Path, folder: Path, camera: str, chain: Camchain, data: DataSetti
 
 def _stream(folder: Path, name: str, thermal: str, chain: Camchain) -> Stream:
     path = folder / f"{name}.h5"
-    frames, stamps_ns = open_h5(path)
+    frames, stamps_ns = open_h5(path, thermal=name == thermal)
     camera = chain.find(name, "data.camera" if name == thermal else "data.names")
     stream = checked_stream(frames, stamps_ns, camera.lens, path)
     return replace(stream, thermal_from_camera=chain.a_from_b(chain.find(thermal), camera))

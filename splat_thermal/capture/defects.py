@@ -8,11 +8,12 @@ import numpy as np
 from scipy.spatial import KDTree
 from tqdm import tqdm
 
-from splat_thermal.capture.frames import Frames
+from splat_thermal.capture.frames import Frames, like
 from splat_thermal.storage import cached, digest
 
 SAMPLED = 32  # Frames from which pixels are judged.
 FEWEST = 8
+ALONE = 10
 ABRUPT = 6  # A freeze begins and ends with a change this many times its own. No camera stops so suddenly.
 LEAST_CHANGE = 1.0  # Counts. Compression alone makes less.
 
@@ -23,9 +24,9 @@ def bad_pixels(frames: Frames) -> np.ndarray:
     # A rest counts once, or a small hot thing would pass for a hot pixel.
     small = np.array([cv2.resize(image.astype(np.float32), (32, 32), interpolation=cv2.INTER_AREA) for image in images])
     moved = np.diff(small, axis=0, prepend=small[-1:]).std((1, 2))
-    images = images[moved > 0.1 * np.quantile(moved, 0.9)]
-    if len(images) < FEWEST:
-        return np.zeros(frames.size[::-1], bool)
+    if (moving := moved > 0.1 * np.quantile(moved, 0.9)).sum() < FEWEST:
+        return np.all([_alone(image.astype(np.float32)) for image in images], axis=0)
+    images = images[moving]
     excess = np.stack([image.astype(np.float32) - cv2.medianBlur(image, 3) for image in images], -1)
     excess.sort(-1)
     low, high = excess[..., len(images) // 8], excess[..., -1 - len(images) // 8]
@@ -39,6 +40,13 @@ def bad_pixels(frames: Frames) -> np.ndarray:
     return stuck | (flicker > 8 * usual(flicker)) | (offset > 8 * (usual(offset) + usual(flicker)))
 
 
+def _alone(image: np.ndarray) -> np.ndarray:
+    """Pixels far outside the range of the eight around them. A lens spreads even the smallest lamp onto those."""
+    ring = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
+    low, high = cv2.erode(image, ring), cv2.dilate(image, ring)
+    return np.maximum(image - high, low - image) > ALONE * (high - low).clip(min=max(float(np.median(high - low)), 1))
+
+
 def mended(frames: Frames, bad: np.ndarray) -> Frames:
     """Each bad pixel takes the mean of the four nearest good ones."""
     good = np.argwhere(cv2.dilate(bad.astype(np.uint8), np.ones((5, 5))).astype(bool) & ~bad)
@@ -47,7 +55,7 @@ def mended(frames: Frames, bad: np.ndarray) -> Frames:
 
     def mend(frame: np.ndarray) -> np.ndarray:
         frame = frame.copy()
-        frame[where] = frame[rows, columns].mean(0).round()
+        frame[where] = like(frame, frame[rows, columns].mean(0))
         return frame
 
     return frames.mapped(mend, digest(bad.tobytes()))
@@ -55,7 +63,7 @@ def mended(frames: Frames, bad: np.ndarray) -> Frames:
 
 def frozen_frames(frames: Frames) -> np.ndarray:
     """`[N]` bool: those that repeat the one before, exactly or but for compression."""
-    changes = np.append(_changes(frames), np.inf)
+    changes = np.append(frame_changes(frames), np.inf)
     frozen = np.append(False, changes[:-1] == 0) & (frames[0].itemsize > 1)  # Raw counts always have noise.
     for start in np.flatnonzero((changes[:-1] > LEAST_CHANGE) & (changes[:-1] > ABRUPT * changes[1:])) + 1:
         stop = start + np.argmax(changes[start:] > changes[start - 1] / 3)
@@ -63,7 +71,7 @@ def frozen_frames(frames: Frames) -> np.ndarray:
     return frozen
 
 
-def _changes(frames: Frames) -> np.ndarray:
+def frame_changes(frames: Frames) -> np.ndarray:
     """`[N - 1]`: the mean absolute change from each frame to the next. All are read, once for each recording."""
 
     def build(folder: Path) -> None:

@@ -1,6 +1,7 @@
 """What stills say of themselves. Cameras fill these tags in loosely, so one that makes no sense counts as absent."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -17,7 +18,8 @@ _SENSELESS = (AttributeError, KeyError, ValueError, TypeError, ZeroDivisionError
 
 def _tags(path: Path) -> tuple[dict[int, Any], dict[int, Any]]:
     """The general tags and the GPS receiver's."""
-    with suppress(Exception), Image.open(path) as image:  # Damaged tags raise all kinds, and leave the frame usable.
+    # Damaged tags raise all kinds, and leave the frame usable.
+    with suppress(Exception), warnings.catch_warnings(action="ignore"), Image.open(path) as image:
         tags = image.getexif()
         return {**tags, **tags.get_ifd(IFD.Exif), Base.ImageWidth: image.width}, tags.get_ifd(IFD.GPSInfo)
     return {}, {}
@@ -36,14 +38,14 @@ def times_ns(files: Sequence[Path]) -> np.ndarray | None:
     return None
 
 
-def focal_length(file: Path) -> float | None:
-    """In pixels."""
+def focal_length(file: Path, width: int) -> float | None:
+    """In pixels of a frame of that width, which in a radiometric JPEG is not the picture's."""
     tags = _tags(file)[0]
     with suppress(*_SENSELESS):
         unit = _MILLIMETRES[tags.get(Base.FocalPlaneResolutionUnit, 2)]
         focal = float(tags[Base.FocalLength]) * float(tags[Base.FocalPlaneXResolution]) / unit
         if 0.3 < focal / tags[Base.ImageWidth] < 20:
-            return focal
+            return focal * (width / tags[Base.ImageWidth])
     return None
 
 

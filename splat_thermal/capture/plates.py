@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from splat_thermal.capture.frames import Frames
+from splat_thermal.capture.frames import Frames, like
 from splat_thermal.storage import digest
 
 MOST_FRAMES = 64  # Of each plate.
@@ -37,7 +37,7 @@ class Plates:
         offset = np.where(sound, self.cold - gain * self.cold.mean(), 0).astype(np.float32)
 
         def correct(frame: np.ndarray) -> np.ndarray:
-            return ((frame - offset) / gain).round().clip(0, np.iinfo(frame.dtype).max).astype(frame.dtype)
+            return like(frame, (frame - offset) / gain)
 
         return frames.mapped(correct, digest(gain.tobytes(), offset.tobytes()))
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+import cv2
 import numpy as np
 
 from splat_thermal.capture.frames import Frames
@@ -43,8 +44,11 @@ class Stream:
         return replace(self, frames=self.frames.only(keep), stamps_ns=self.stamps_ns[keep])
 
     def scaled(self, scale: float) -> "Stream":
-        lens = self.lens.scaled(scale)
-        return replace(self, frames=replace(self.frames, size=(lens.width, lens.height)), lens=lens)
+        lens, mask = self.lens.scaled(scale), self.mask
+        size = lens.width, lens.height
+        if mask is not None:  # A pixel that holds any of what is covered is covered.
+            mask = cv2.resize((~mask).astype(np.float32), size, interpolation=cv2.INTER_AREA) < 1e-4
+        return replace(self, frames=replace(self.frames, size=size), lens=lens, mask=mask)
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,7 @@ class Capture:
     stamped: bool = True  # If not, the timestamps only count the frames, at a given rate.
     placement: Placement = Placement()
     values: Values = Values()
+    checksum: str = ""  # Changes with any of the thermal frames, whatever the dates of their files.
     points: np.ndarray | None = None  # [P, 3] in the poses' frame, if they were triangulated along with the poses.
 
     @property

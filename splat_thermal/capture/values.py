@@ -1,5 +1,6 @@
 """What a recording's counts stand for. Everything inside works on counts, which are linear in radiance."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,11 @@ ZERO_CELSIUS = 273.15
 COLDEST = 100.0  # Kelvin. Counts below Planck's curve, as of a clear sky or a hole in the scene, are shown as this.
 # Planck's law at 10 um, for sources that hold temperatures and no curve of their own: 100 counts a kelvin at 300 K.
 LONG_WAVE = 7.5e5, 1438.8, 1.0, 0.0
+DEGREES = {
+    "celsius": (1.0, 0.0),
+    "kelvin": (1.0, -ZERO_CELSIUS),
+    "fahrenheit": (5 / 9, -160 / 9),
+}  # Size and zero in °C.
 
 
 @dataclass(frozen=True)
@@ -38,3 +44,12 @@ class Values:
     def stored(self, counts: np.ndarray) -> np.ndarray:
         """As the source's files hold them, before any rounding."""
         return counts * self.step if self.linear is None else (self.shown(counts) - self.linear[1]) / self.linear[0]
+
+
+def stated(unit: str | bytes, per_count: float = 1.0, at_zero: float = 0.0) -> Values:
+    """For numbers that are `at_zero + per_count * number` degrees. A unit that is not of temperature gives counts."""
+    word = re.sub(r"deg(rees?)?|[^a-z]", "", (unit.decode() if isinstance(unit, bytes) else str(unit)).lower())
+    for name, (size, zero) in DEGREES.items():
+        if word in (name, name[0]):
+            return Values("°C", planck=LONG_WAVE, linear=(size * per_count, size * at_zero + zero))
+    return Values()

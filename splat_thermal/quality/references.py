@@ -7,8 +7,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from splat_thermal.capture.dataset import read_dataset
-from splat_thermal.capture.frames import Frames, open_frames, open_h5
+from splat_thermal.capture.formats.arrays import open_h5
+from splat_thermal.capture.frames import Frames
 from splat_thermal.capture.recording import Capture
+from splat_thermal.capture.sources import open_frames
 from splat_thermal.errors import InputError
 from splat_thermal.fitting.schedule import held_out
 from splat_thermal.geometry.lens import Lens

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from splat_thermal.capture.loading import enough
+from splat_thermal.capture.coverage import enough
 from splat_thermal.capture.recording import Capture, Placement, Stream
 from splat_thermal.geometry.poses import Poses
 from splat_thermal.geometry.trajectory import EXTRAPOLATION, Trajectory

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from splat_thermal.capture import exif
-from splat_thermal.capture.loading import enough
+from splat_thermal.capture.coverage import enough
 from splat_thermal.capture.recording import Capture, Placement
 from splat_thermal.errors import InputError
 from splat_thermal.geometry.poses import Poses

@@ -4,25 +4,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from splat_thermal.capture.frames import open_frames
+from splat_thermal.capture.sources import open_frames
 from splat_thermal.errors import InputError
+from tests.capture.writers import write_video
 
 RAMP = np.tile(np.arange(7000, 7256, dtype=np.uint16), (16, 1))
 GREY = (RAMP - 7000).astype(np.uint8)
 PALETTE = cv2.applyColorMap(GREY, cv2.COLORMAP_INFERNO)
 SPECKLE = np.random.default_rng(0).integers(0, 256, (12, 32, 48), np.uint8)
-
-
-def write_video(path, images, codec, pixels, **options):
-    with av.open(path, "w", options=options) as container:
-        stream = container.add_stream(codec, rate=30)
-        encoder = stream.codec_context
-        (encoder.height, encoder.width), encoder.pix_fmt = images[0].shape[:2], pixels
-        for image in images:
-            layout = "rgb24" if image.ndim == 3 else "gray" if image.itemsize == 1 else "gray16le"
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, layout)))
-        container.mux(stream.encode())
-    return path
 
 
 def cut_short(path):
@@ -34,7 +23,7 @@ def cut_short(path):
     [
         ("a.png", "PNG", RAMP, RAMP),
         ("a.TIFF", "TIFF", RAMP.astype(">u2"), RAMP),
-        ("a.tif", "TIFF", RAMP.astype(np.int32), RAMP),
+        ("a.tif", "TIFF", RAMP.astype(np.int32), RAMP.astype(np.int32)),
         ("a.tiff", "PNG", RAMP, RAMP),
         ("a.pgm", "PPM", RAMP, RAMP),
         ("a.bmp", "BMP", GREY, GREY),
@@ -67,11 +56,9 @@ def test_frames_come_in_natural_order_and_other_files_are_ignored(tmp_path, stem
     ("images", "message"),
     [
         ([], "holds no frames"),
-        ([RAMP, RAMP[:, :100]], "0.tiff is 256x16 16-bit, 1.tiff is 100x16 16-bit"),
-        ([RAMP, GREY], "1.tiff is 256x16 8-bit"),
+        ([RAMP, RAMP[:, :100]], "0.tiff is 256x16 uint16, 1.tiff is 100x16 uint16"),
+        ([RAMP, GREY], "1.tiff is 256x16 uint8"),
         ([PALETTE], "in colour"),
-        ([RAMP.astype(np.float32)], "float32"),
-        ([np.dstack([RAMP] * 3)], "several 16-bit channels"),
         ([RAMP[:8]], "256x8"),
     ],
 )
@@ -83,19 +70,19 @@ def test_a_bad_folder_is_refused_with_the_cause(tmp_path, images, message):
 
 
 @pytest.mark.parametrize("suffix", ["png", "tiff", "jpg"])
-def test_a_truncated_frame_is_named_when_the_folder_is_opened(tmp_path, suffix):
+def test_a_truncated_frame_is_named(tmp_path, suffix):
     for index in range(3):
         Image.fromarray(SPECKLE[index]).save(tmp_path / f"{index}.{suffix}")
     cut_short(tmp_path / f"2.{suffix}")
     with pytest.raises(InputError, match=f"2.{suffix}"):
-        open_frames(tmp_path)
+        open_frames(tmp_path).sample(3)
 
 
 @pytest.mark.parametrize(("images", "pixels"), [(SPECKLE, "gray"), (SPECKLE + np.uint16(23_000), "gray16le")])
 def test_a_lossless_video_is_exact_and_is_decoded_once(tmp_path, monkeypatch, images, pixels):
     path = write_video(tmp_path / "Gebäude (2).mkv", images, "ffv1", pixels)
     assert len(open_frames(path)) == 12
-    monkeypatch.delattr(av, "open")
+    monkeypatch.delattr("splat_thermal.capture.formats.video._image")
     frames = open_frames(path)
     np.testing.assert_array_equal([frames[index] for index in (11, 0, 5)], images[[11, 0, 5]], strict=True)
 

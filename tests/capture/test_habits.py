@@ -9,6 +9,7 @@ from splat_thermal.capture.frames import Frames
 from splat_thermal.capture.habits import read_plates, without_habits
 from splat_thermal.capture.loading import open_capture
 from splat_thermal.capture.plates import find_plates
+from splat_thermal.capture.sources import open_frames
 from splat_thermal.errors import InputError
 from splat_thermal.settings.data import DataSettings
 from splat_thermal.storage import digest
@@ -102,7 +103,8 @@ def test_named_plates_must_be_uniform_and_in_order(images, tmp_path):
         (tmp_path / name).mkdir()
         Image.fromarray(uneven(frames)[0].astype(np.uint16)).save(tmp_path / name / "0.png")
     size = images.shape[:0:-1]
-    assert read_plates(tmp_path / "hot", tmp_path / "cold", size).gain.std() == pytest.approx(0.03, rel=0.1)
+    plates = {name: open_frames(tmp_path / name) for name in ("hot", "cold", "scene")}
+    assert read_plates(plates["hot"], plates["cold"], size).gain.std() == pytest.approx(0.03, rel=0.1)
     for hot, cold in [("cold", "hot"), ("hot", "scene")]:
         with pytest.raises(InputError, match="uniform plate"):
-            read_plates(tmp_path / hot, tmp_path / cold, size)
+            read_plates(plates[hot], plates[cold], size)

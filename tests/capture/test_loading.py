@@ -57,13 +57,6 @@ def test_a_window_and_a_scale_keep_frames_times_and_lens_together(loose, clock):
     assert not capture.notes
 
 
-def test_frames_well_beyond_the_poses_are_left_out_and_counted(loose):
-    Path("poses.tum").write_text(standing(0.04 + np.arange(8) / 10))
-    capture = open_capture(LOOSE)
-    assert numbers(capture) == list(range(8))
-    assert capture.notes == ("2 of 10 frames have no pose and are left out.",)
-
-
 @pytest.mark.parametrize(
     ("changes", "files", "message"),
     [
@@ -73,7 +66,6 @@ def test_frames_well_beyond_the_poses_are_left_out_and_counted(loose):
         ({}, {"times.txt": "0.1\n0.2"}, "10 frames, but there are 2 timestamps"),
         ({}, {"camchain.yaml": format_camchain(LENS.scaled(2))}, "48x32, but the calibration is for 96x64"),
         ({}, {"camchain.yaml": format_camchain(replace(LENS, coefficients=(-3, 0, 0, 0)))}, "no usable ray"),
-        ({}, {"poses.tum": standing([100, 100.1])}, "0 of 10 frames.*100.000 to 100.100 s.*0.000 to 0.900 s"),
         ({"start": 5}, {}, "0 frames between data.start and data.end.*0.000 to 0.900 s"),
         ({"scale": 0.1}, {}, "under 16 pixels"),
     ],
@@ -163,9 +155,8 @@ def test_a_truncated_or_missing_file_is_named(root, name):
         ("adk_right", "image_raw/timestamps", lambda stamps: stamps[::-1], "must rise"),
         ("adk_right", "image_raw/images", lambda images: images[:, :64], "96x64, but the calibration is for 96x77"),
         ("adk_right", "image_raw/images", lambda images: images[:0], "holds no frames"),
-        ("mono_left", "image_raw/images", None, "mono_left.h5: an entry is missing.*images"),
+        ("mono_left", "image_raw/images", None, "mono_left.h5 has no frames called image_raw"),
         ("pseudo_ground_truth_poses", "poses_mono_left/positions", lambda rows: rows[1:], "60 times, 59 positions"),
-        ("pseudo_ground_truth_poses", "poses_mono_left/timestamps", lambda stamps: stamps + 10**10, "cover only 0"),
     ],
 )
 def test_entries_that_disagree_are_refused_with_both_values(root, stem, entry, change, message):

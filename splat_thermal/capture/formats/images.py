@@ -1,0 +1,125 @@
+"""Image files, alone or in a folder. Each is known by its contents, whatever its suffix."""
+
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from decimal import Decimal
+from functools import partial
+from io import BytesIO
+from pathlib import Path
+
+import cv2
+import numpy as np
+from natsort import natsorted
+from PIL import Image
+
+from splat_thermal.capture import exif
+from splat_thermal.capture.formats import closed, flir, tiff
+from splat_thermal.capture.formats.arrays import npy_stack
+from splat_thermal.capture.formats.source import Source, check_bytes, check_count, check_size, checked
+from splat_thermal.capture.text import nanoseconds
+from splat_thermal.capture.values import Values
+from splat_thermal.errors import InputError, reading
+from splat_thermal.storage import digest, fingerprint
+
+PICTURES = ".png", ".tif", ".tiff", ".pgm", ".jpg", ".jpeg", ".bmp"
+SUFFIXES = *PICTURES, ".npy"
+MOST_PICTURE_BYTES = 500 * 10**6  # Of a file that holds one frame.
+FLIR_KIND = "a FLIR radiometric JPEG"
+
+
+def in_folder(folder: Path) -> list[Path]:
+    """The frames' files, in natural order. NumPy files count only where there are no pictures."""
+    with reading(folder, "the frames"):
+        shown = [file for file in folder.iterdir() if file.name[0] != "."]
+    files = [file for file in shown if file.suffix.lower() in PICTURES]
+    files = files or [file for file in shown if file.suffix.lower() in SUFFIXES]
+    for file in [] if files else shown:
+        closed.refuse_by_name(file)
+    if all(re.fullmatch(r"\d+\.\d+", file.stem) for file in files):  # Times in seconds: 1.25 comes before 1.5.
+        return sorted(files, key=lambda file: (Decimal(file.stem), file.name))
+    return natsorted(sorted(files), key=lambda file: file.name.lower())
+
+
+def open_images(files: Sequence[Path], where: Path, thermal: bool) -> Source:
+    """Only the headers are read now. No file stays open."""
+    check_count(len(files), where)
+    kinds: dict[tuple[str, Values], Path] = {}
+    counts, readers = [], []
+    for file in files:
+        with reading(file, "a frame"), warnings.catch_warnings(action="ignore"):
+            kind, count, read, values = _survey(file, thermal)
+        kinds.setdefault((kind, values), file)
+        counts.append(count)
+        readers.append(read)
+    if len(kinds) > 1:
+        found = ", ".join(f"{file.name} is {kind}{_scale(values)}" for (kind, values), file in list(kinds.items())[:4])
+        raise InputError(f"The frames in {where} differ: {found}.")
+    identity, starts = digest(*map(fingerprint, files)), np.cumsum([0, *counts])
+
+    def read_frame(index: int) -> np.ndarray:
+        which = int(np.searchsorted(starts, index, "right")) - 1
+        with reading(files[which], "a frame"):
+            return readers[which](int(index - starts[which]))
+
+    if kind == FLIR_KIND:
+        source = flir.open_flir(files, where, identity)
+    else:
+        source = Source(checked(read_frame, int(starts[-1]), where, identity, thermal), values=values)
+    if starts[-1] > len(files):
+        return source
+    return replace(source, frames=replace(source.frames, names=tuple(file.stem for file in files), files=tuple(files)))
+
+
+def own_times(files: Sequence[Path]) -> np.ndarray | None:
+    """From names that are times, or else from EXIF."""
+    if files and all(re.fullmatch(r"[1-9]\d{9,18}|\d+\.\d{3,9}", file.stem) for file in files):
+        with suppress(InputError):
+            return nanoseconds([Decimal(file.stem) for file in files], files[0].parent)
+    return exif.times_ns(files) if files else None
+
+
+def _scale(values: Values) -> str:
+    return f" in steps of {values.linear[0]:g} K" if values.linear else ""
+
+
+def _survey(file: Path, thermal: bool) -> tuple[str, int, Callable[[int], np.ndarray], Values]:
+    """As `tiff.survey`, for any file."""
+    check_bytes(file)
+    with file.open("rb") as opened:
+        magic = opened.read(6)
+    if magic.startswith(tiff.MAGIC):
+        return tiff.survey(file, thermal)
+    if magic == np.lib.format.MAGIC_PREFIX:
+        stack = npy_stack(file, thermal)
+        kind = f"{stack.shape[2]}x{stack.shape[1]} {stack.dtype.name}"
+        return kind, len(stack), lambda index: np.array(npy_stack(file, thermal)[index]), Values()
+    check_bytes(file, MOST_PICTURE_BYTES)
+    with Image.open(file) as image:
+        kind = f"{image.width}x{image.height} uint{16 if image.mode[0] == 'I' else 8}"
+        if thermal and flir.records(image):
+            kind = FLIR_KIND
+        elif thermal:
+            closed.refuse_by_maker(image, file)
+    return kind, 1, partial(_read, file, thermal), Values()
+
+
+def _read(file: Path, thermal: bool, _: int) -> np.ndarray:
+    return decode(file.read_bytes(), file, thermal)
+
+
+def decode(data: bytes, where: object, thermal: bool) -> np.ndarray:
+    """One picture, at its full depth."""
+    with warnings.catch_warnings(action="ignore"), Image.open(BytesIO(data)) as image:
+        check_size(image.width, image.height, where, thermal)
+        if thermal and image.mode[0] != "I" and re.search(r";16[BLN]", str(image.tile)):  # Pillow would keep 8 bits.
+            raise InputError(f"{where} has several 16-bit channels. Save the frames with one channel.")
+        if image.format == "PPM":  # Pillow would stretch 14 bits to 16.
+            if (pixels := cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)) is None:
+                raise InputError(f"{where} is damaged or cut short.")
+            return pixels
+        if image.format == "PNG":  # Decoding does not compare the checksums.
+            Image.open(BytesIO(data)).verify()
+        return np.asarray(image.convert("RGB") if image.mode in ("P", "CMYK", "YCbCr") else image)
