@@ -1,16 +1,17 @@
 """Settings as users type them."""
 
 import os
-from dataclasses import asdict
-from difflib import get_close_matches
+import re
+from dataclasses import Field, asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from splat_thermal.errors import InputError
-from splat_thermal.settings.schema import declared, flatten, marked
-from splat_thermal.storage import shipped
+from splat_thermal.settings.presets import check_option
+from splat_thermal.settings.schema import check_name, declared, flatten, marked
 
 HYDRAS_OWN = ("hydra.", "hydra/")
+LIST_ITEM = re.compile(r"""(?:"[^"]*"|'[^']*'|\[[^]]*]|[^,])+""")  # Quotes and brackets hide their commas.
 
 
 def groups_of(schema: type) -> list[str]:
@@ -28,17 +29,11 @@ def defaults(schema: type) -> dict[str, Any]:
     return {name: value for name, value in flatten(asdict(schema())).items() if name not in hidden}
 
 
-def options(group: str) -> list[str]:
-    return sorted(file.stem for file in (shipped("conf") / group).glob("*.yaml"))
-
-
 def name_of(argument: str, schema: type) -> str:
     """Which setting `NAME=VALUE` sets."""
-    name, known = argument.partition("=")[0].lstrip("+"), [*defaults(schema), *groups_of(schema)]
-    if name not in known and not name.startswith(HYDRAS_OWN):
-        close = [other for other in known if other.endswith(f".{name}")] or get_close_matches(name, known)
-        advice = f"Did you mean {' or '.join(close)}?" if close else "--help lists them."
-        raise InputError(f"There is no setting {name}. {advice}")
+    name = argument.partition("=")[0].lstrip("+")
+    if not name.startswith(HYDRAS_OWN):
+        check_name(name, [*defaults(schema), *groups_of(schema)])
     return name
 
 
@@ -51,11 +46,13 @@ def for_hydra(argument: str, schema: type, sweeps: bool) -> str:
     is_path = name in marked(schema, "path")
     if isinstance(known.get(name), list):
         return f"{name}={_listed(value, is_path)}"
+    if name in known and not sweeps:
+        _check_kind(name, value, declared(schema)[name])
     if "," in value and not (sweeps or is_path):
         raise InputError(f"{argument} has a comma. Write decimals with a point; to sweep over values, add --multirun.")
     if name in groups:
-        if unknown := [choice for choice in value.split(",") if choice not in options(name)]:
-            raise InputError(f"There is no {name} {unknown[0]!r}. Choose from: {', '.join(options(name))}.")
+        for choice in value.split(","):
+            check_option(name, choice)
         name = name if name != "scene" else "+scene" if "sensor" in groups else "data.scene"
     elif name in ("sensor.tau", "sensor.readout"):
         value = value.replace("estimate", "null")
@@ -70,12 +67,18 @@ def for_hydra(argument: str, schema: type, sweeps: bool) -> str:
 def _listed(value: str, paths: bool) -> str:
     """The brackets may be left out, since some shells take them for a pattern."""
     inside = value[1:-1] if value.startswith("[") and value.endswith("]") else value
-    items = [item.strip() for item in inside.split(",") if item.strip()]
-    return f"[{','.join(_path(item) if paths and not _is_quoted(item) else item for item in items)}]"
+    items = filter(None, map(str.strip, LIST_ITEM.findall(inside)))
+    return f"[{','.join(item if _is_quoted(item) else _path(item) if paths else quoted(item) for item in items)}]"
+
+
+def _check_kind(name: str, value: str, entry: Field) -> None:
+    """Says what a setting is for, where a word is given for a number. Hydra would take longer and say less."""
+    if {int, float} & {entry.type, *get_args(entry.type)} and value.isalpha() and value not in ("null", "estimate"):
+        raise InputError(f"{name} needs a number, not {value}. {entry.metadata.get('words', '').replace('`', '')}.")
 
 
 def _is_quoted(value: str) -> bool:
-    return value[0] == value[-1] and value[0] in "'\""
+    return len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
 
 
 def _path(typed: str) -> str:

@@ -1,6 +1,7 @@
 """What every command does with its arguments."""
 
 import re
+import signal
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +16,7 @@ SWEEP_FLAGS = ("-m", "--multirun")
 def main(schema: type, job: Callable[[Any], object]) -> None:
     """Run `job` on the arguments' settings, once for each point of a sweep. Bad input ends in one message."""
     sweeps = any(flag in sys.argv for flag in SWEEP_FLAGS)
+    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)  # Scratch files then go, as on Ctrl-C.
     try:
         flags = [argument for argument in sys.argv[1:] if argument not in SWEEP_FLAGS]
         if {"-h", "--help"} & set(flags):
@@ -37,3 +39,5 @@ def main(schema: type, job: Callable[[Any], object]) -> None:
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         sys.exit(130)
+    finally:
+        signal.signal(signal.SIGTERM, handler)

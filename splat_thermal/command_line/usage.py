@@ -7,7 +7,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from splat_thermal.command_line.arguments import defaults, groups_of, options
+from splat_thermal.command_line.arguments import defaults, groups_of
+from splat_thermal.settings.presets import options
 from splat_thermal.settings.schema import declared
 
 COMMAND = "splat-thermal"

@@ -1,10 +1,16 @@
 """How a setting is declared, listed and checked."""
 
 import math
+import os
+from collections.abc import Collection, Mapping
 from dataclasses import Field, field, fields, is_dataclass
-from typing import Any
+from difflib import get_close_matches
+from functools import reduce
+from typing import Any, TypeVar, get_args, get_origin
 
 from splat_thermal.errors import InputError
+
+Settings = TypeVar("Settings")
 
 
 def setting(default: Any, words: str, *, path: bool = False, hidden: bool = False) -> Any:
@@ -37,6 +43,31 @@ def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def check_name(name: str, known: Collection[str]) -> None:
+    if name not in known:
+        close = [other for other in known if other.endswith(f".{name}")] or get_close_matches(name, known)
+        advice = f"Did you mean {' or '.join(close)}?" if close else "--help lists them."
+        raise InputError(f"There is no setting {name}. {advice}")
+
+
+def assigned(settings: Settings, values: Mapping[str, Any]) -> Settings:
+    """`settings`, with Python's `values` put in by their dotted names. They become plain, as checkpoints need."""
+    known = declared(settings)
+    for name, value in values.items():
+        check_name(name, known)
+        entry, value = known[name], value.tolist() if hasattr(value, "tolist") else value
+        kinds = (list,) if get_origin(entry.type) is list else get_args(entry.type) or (entry.type,)
+        if entry.metadata.get("path") and isinstance(value, str | os.PathLike):
+            value = os.path.expanduser(value)  # noqa: PTH111 (Path's raises on ~name)
+        elif float in kinds and type(value) is int:
+            value = float(value)
+        if type(value) not in kinds:
+            raise InputError(f"{name} cannot be {value!r}. {entry.metadata.get('words', '')}")
+        *groups, last = name.split(".")
+        setattr(reduce(getattr, groups, settings), last, value)
+    return settings
+
+
 def required(name: str, value: str | None, example: str) -> None:
     if not value:
         raise InputError(f"Give {name}={example}.")
@@ -46,3 +77,8 @@ def within(name: str, value: float | None, low: float, high: float = math.inf, u
     if value is not None and not (low <= value <= high and math.isfinite(value)):
         limits = f"at least {low}" if high == math.inf else f"from {low} to {high}"
         raise InputError(f"{name} must be {limits}{unit}, not {value}.")
+
+
+def one_of(name: str, value: str | None, *choices: str) -> None:
+    if value is not None and value not in choices:
+        raise InputError(f"{name} must be {' or '.join(choices)}, not {value!r}.")

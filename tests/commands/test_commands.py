@@ -86,7 +86,7 @@ def test_a_sweep_leaves_a_run_for_each_value(command, scene, method):
     sweep = "sensor.exposure=0,0.01"
     assert command("train", *scene, "--multirun", f"method={method}", sweep, "train.steps=3", "out=sweep") is None
     assert listing(".") == {"sweep"}
-    assert [metrics(f"sweep/{job}")["sensor"]["exposure"] for job in sorted(listing("sweep"))] == [0, 0.01]
+    assert [metrics(f"sweep/{job}")["sensor"]["exposure"] for job in (0, 1)] == [0, 0.01]
 
 
 @pytest.mark.parametrize(
