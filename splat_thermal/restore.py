@@ -1,4 +1,4 @@
-"""Write a run's sharp frames."""
+"""Write a run's sharp frames as images, a video, a bag or an HDF5 file."""
 
 from splat_thermal.command_line.entry import main
 from splat_thermal.settings.restore import RestoreSettings

@@ -1,59 +1,99 @@
-"""A run's sharp frames, as a folder of PNG files."""
+"""A run's sharp frames, as a folder of images, a video, a bag or an HDF5 file."""
 
-import json
-from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from operator import attrgetter
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import cv2
-import numpy as np
-from tqdm import tqdm
-
-from splat_thermal.capture.calibration import format_camchain
 from splat_thermal.errors import InputError
-from splat_thermal.fitting.run_folder import load_model
+from splat_thermal.fitting.model import Model
+from splat_thermal.fitting.run_folder import load_model, stored_settings
 from splat_thermal.raster.backends import choose_device
+from splat_thermal.restoring.pictures import Restorer
+from splat_thermal.restoring.reel import Reel
+from splat_thermal.restoring.shots import CameraPath
 from splat_thermal.settings.restore import RestoreSettings
-from splat_thermal.storage import replacing, write_text
+from splat_thermal.settings.run import RunSettings
+from splat_thermal.settings.schema import marked
 
-LENS_FILE = "camchain.yaml"
-LISTING = ".restored.json"  # The names of the files that were written.
-WRITERS = 4
+LARGEST_SIDE = 4096
+TOPIC = "/thermal/image_raw"
 
 
-def restore(settings: RestoreSettings) -> None:
+def restore(settings: RestoreSettings, model: Model | None = None) -> None:
+    """`model` is the run's, if it is already loaded. Each writer's libraries are imported only if it is used."""
     assert settings.run and settings.out
-    out, model = Path(settings.out), load_model(Path(settings.run), choose_device(settings.device))
+    run, out = Path(settings.run), Path(settings.out)
+    reel = plan(model or load_model(run, choose_device(settings.device)), settings)
+    _spare_the_recording(out, run)
+    if settings.kind == "folder":
+        from splat_thermal.restoring.folder import write_folder
+
+        write_folder(reel, out)
+    else:
+        with _whole_file(out, settings.overwrite) as scratch:
+            _write_file(reel, scratch, run)
+    size, depth = f"{reel.lens.width}x{reel.lens.height}", " with depth" * settings.depth
+    print(f"Wrote {len(reel)} restored frames of {reel.footage.label}, {size}{depth}, to {out}")
+    if not model:
+        other = "restored" if settings.kind == "video" else "restored.mp4 side_by_side=true"
+        print(f"Next: splat-thermal restore run={shlex.quote(str(run))} out={other}")
+
+
+def plan(model: Model, settings: RestoreSettings) -> Reel:
     lens = model.lens if settings.lens == "original" else model.lens.undistorted()
-    files = [out / f"{name}.png" for name in model.footage.names]
-    _make_room(out, [out / LENS_FILE, *files], settings.overwrite)
-    origin = ", from a simulated recording" if model.footage.simulated else ""
-    (out / LENS_FILE).write_text(f"# The lens of the restored frames{origin}.\n{format_camchain(lens)}")
-    with ThreadPoolExecutor(WRITERS) as pool:
-        pending: deque[Future] = deque()
-        for frame, file in enumerate(tqdm(files, "Restoring", unit="frame", disable=None)):
-            pending.append(pool.submit(_write_png, model.restore(frame, lens), file))
-            if len(pending) > WRITERS:
-                pending.popleft().result()
-        for write in pending:
-            write.result()
-    print(f"Wrote {len(files)} restored frames of {model.footage.label} to {out}")
+    lens = lens if settings.scale == 1 else lens.scaled(settings.scale)
+    if max(lens.width, lens.height) > LARGEST_SIDE:
+        raise InputError(f"scale={settings.scale:g} makes frames over {LARGEST_SIDE} pixels on a side.")
+    path, video = CameraPath(model, settings.stabilise), settings.kind == "video"
+    if path.stills and (settings.stabilise or settings.slow != 1 or (settings.fps and not video)):
+        raise InputError("This run is of stills, with no motion between them to slow, resample or stabilise.")
+    own_times = path.stills or (settings.fps is None and settings.slow == 1)
+    rate = None if own_times else (settings.fps or 1 / path.period) * settings.slow
+    restorer = Restorer(model, lens, settings.levels == "steady")
+    return Reel(restorer, path, path.stamps(rate, settings.start, settings.end), settings)
 
 
-def _make_room(out: Path, files: list[Path], overwrite: bool) -> None:
-    """Only files that were restored here before can be replaced: a recording's own may have the very same names."""
-    listing = out / LISTING
-    ours = {out / Path(name).name for name in json.loads(listing.read_text())} if listing.exists() else set()
-    if taken := next((file for file in files if file not in ours and file.exists()), None):
-        raise InputError(f"{taken} exists, and restore did not write it. Choose another folder.")
-    if not overwrite and any(file.exists() for file in ours):
-        raise InputError(f"{out} already holds restored frames. Choose another folder, or add overwrite=true.")
-    for file in ours:
-        file.unlink(missing_ok=True)
-    out.mkdir(parents=True, exist_ok=True)
-    write_text(listing, json.dumps([file.name for file in files]))
+def _write_file(reel: Reel, path: Path, run: Path) -> None:
+    settings = reel.settings
+    if settings.kind == "video":
+        from splat_thermal.jobs.raw import raw_capture
+        from splat_thermal.restoring.canvas import Canvas
+        from splat_thermal.restoring.video import write_video
+
+        write_video(reel, path, Canvas(reel, raw_capture(run).thermal.frames if settings.side_by_side else None))
+    elif settings.kind == "bag":
+        from splat_thermal.restoring.bags import write_bag
+
+        write_bag(reel, path, "/" + (settings.topic or TOPIC).lstrip("/"))
+    else:
+        from splat_thermal.restoring.hdf5 import write_h5
+
+        write_h5(reel, path)
 
 
-def _write_png(image: np.ndarray, file: Path) -> None:
-    with replacing(file) as partial:
-        partial.write_bytes(cv2.imencode(".png", image)[1].tobytes())
+def _spare_the_recording(out: Path, run: Path) -> None:
+    """Not even `overwrite` lets restored frames take the place of what the run was fitted to, or mingle with it."""
+    if not out.exists():
+        return
+    fitted = stored_settings(run)
+    for name in marked(RunSettings, "path"):
+        if name != "out" and (value := attrgetter(name)(fitted)) and (source := Path(value)).exists():
+            within = out.is_file() and out.suffix == ".h5" and out.resolve().is_relative_to(source)
+            if out.samefile(source) or (name == "data.root" and within):
+                raise InputError(f"{out} belongs to this run's recording ({name}). Choose another name.")
+
+
+@contextmanager
+def _whole_file(out: Path, overwrite: bool) -> Iterator[Path]:
+    """A path in a scratch folder of its own. What is written there becomes `out` once it is complete."""
+    if out.is_dir():
+        raise InputError(f"{out} is a folder. Choose another name.")
+    if out.exists() and not overwrite:
+        raise InputError(f"{out} exists. Choose another name, or add overwrite=true.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".partial.", dir=out.parent.absolute()) as folder:
+        yield (scratch := Path(folder, f"restored{out.suffix}"))
+        scratch.replace(out)
