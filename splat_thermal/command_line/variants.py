@@ -8,10 +8,11 @@ from hydra import compose
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import OmegaConf
 
-from splat_thermal.command_line.arguments import for_hydra, options
+from splat_thermal.command_line.arguments import for_hydra
 from splat_thermal.errors import InputError
 from splat_thermal.settings.compare import BASELINES, USUAL_SECONDS, CompareSettings, Entry
 from splat_thermal.settings.evaluate import ScoreSettings
+from splat_thermal.settings.presets import options
 from splat_thermal.settings.run import RunSettings
 
 WHOLE = {"methods", "scenes", "marks", "method"}  # Settings of the comparison as a whole, which no item can have.
