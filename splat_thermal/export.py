@@ -1,4 +1,4 @@
-"""Write a run's scene as a 3DGS PLY."""
+"""Write a run's scene as Gaussians, as points, or as a COLMAP model."""
 
 from splat_thermal.command_line.entry import main
 from splat_thermal.settings.export import ExportSettings

@@ -1,0 +1,1 @@
+"""A fitted scene in the forms that other tools read."""
