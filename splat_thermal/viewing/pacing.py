@@ -1,0 +1,44 @@
+"""When to draw, and how finely."""
+
+import time
+from collections.abc import Callable
+
+REST = 0.2  # Seconds without a change, after which a picture is worth refining.
+DRAFT = 0.1  # Seconds that a first picture may take.
+COARSEST = 1 / 8
+
+
+class Changes:
+    def __init__(self) -> None:
+        self.last: dict[str, tuple] = {}
+
+    def __call__(self, name: str, *state: object) -> bool:
+        """Whether `state` differs from that of the last call with this name."""
+        changed, self.last[name] = self.last.get(name) != state, state
+        return changed
+
+
+class Ladder:
+    """A picture is first drawn as finely as can be done at once, and then twice as finely until it is whole."""
+
+    def __init__(self) -> None:
+        self.first, self.scale, self.changed_at = 0.5, 0.0, 0.0
+
+    @property
+    def whole(self) -> bool:
+        return self.scale == 1
+
+    def restart(self) -> None:
+        self.scale, self.changed_at = 0.0, time.monotonic()
+
+    def climb(self, draw: Callable[[float], object], drafts: bool = True) -> None:
+        """Calls `draw` with the next scale, if one is due."""
+        began = time.monotonic()
+        if drafts and not self.scale:
+            self.scale = self.first
+            draw(self.scale)
+            took = time.monotonic() - began
+            self.first = min(max(self.first * (0.5 if took > DRAFT else 2 if took < DRAFT / 3 else 1), COARSEST), 1)
+        elif not self.whole and began > self.changed_at + REST:
+            self.scale = 2 * self.scale or 1
+            draw(self.scale)
