@@ -8,17 +8,18 @@ from splat_thermal.geometry.poses import rigid
 from splat_thermal.sfm.world import Similarity
 
 HANDY = 0.3, 30.0  # The typical depths that viewers' clipping planes and speeds are made for.
-MOST_ROLL = np.sin(np.radians(20))
+MOST_ROLL = np.sin(np.radians(6))
 ROUNDING = 0.25  # Pixels by which float32 may move a point.
 
 
 def up_direction(rotations: np.ndarray) -> np.ndarray:
     """From the cameras `[N, 3, 3]`, which may pitch freely but seldom roll. The world's z serves if it fits them."""
     right, down, forward = rotations.transpose(2, 0, 1)
-    if np.median(np.abs(right[:, 2])) < MOST_ROLL and down[:, 2].mean() < 0.2 and forward[:, 2].mean() < 0.7:
-        return np.array([0.0, 0.0, 1.0])
-    up = -np.linalg.solve(right.T @ right / len(right) + 0.01 * np.eye(3), down.mean(0) + 1e-3 * down[0])
-    return up / np.linalg.norm(up)
+    rolls = right.T @ right / len(right)  # `up @ rolls @ up` is the mean squared sine of the roll.
+    up = -np.linalg.solve(rolls + 0.05 * np.eye(3), down.mean(0) + 1e-3 * down[0])
+    up /= np.linalg.norm(up)
+    fits = rolls[2, 2] < up @ rolls @ up + MOST_ROLL**2 and down[:, 2].mean() < 0.2 and forward[:, 2].mean() < 0.7
+    return np.array([0.0, 0.0, 1.0]) if fits else up
 
 
 def upright(model: Model, up: str = "auto") -> Similarity:

@@ -45,7 +45,9 @@ def survey(model: Model) -> Survey:
         pixels = (points[:, :2] / points[:, 2:] * intrinsics[:2] + intrinsics[2:]).round().long()
         at = pixels[:, 1].clamp(0, views.height - 1), pixels[:, 0].clamp(0, views.width - 1)
         seen, surface = (value + (1 - alpha) * background)[at], (inverse_depth / alpha.clamp(min=1e-3))[at]
-        sums[:, which] += weights[which] * torch.stack([seen * 0 + 1, seen, surface * points[:, 2], points[:, 2]])
+        sums[:, which] += weights[which] * torch.stack(
+            [torch.ones_like(seen), seen, surface * points[:, 2], points[:, 2]]
+        )
     values, relative_depths, depths = sums[1:] / sums[0].clamp(min=1e-12)
     counts = model.units.to_counts(model.sensor.response.at_level(values, None))
     return Survey(*(part.cpu().numpy() for part in (sums[0], counts, relative_depths, depths)))

@@ -1,6 +1,7 @@
 """Serves a run to browsers, and follows its checkpoints."""
 
 import threading
+import time
 from pathlib import Path
 
 import torch
@@ -11,7 +12,7 @@ from splat_thermal.errors import InputError
 from splat_thermal.exports.framing import upright
 from splat_thermal.fitting.model import Model
 from splat_thermal.fitting.run_folder import CHECKPOINT, read_checkpoint
-from splat_thermal.jobs.raw import raw_frames
+from splat_thermal.jobs.raw import raw_capture
 from splat_thermal.quality.colours import Palette
 from splat_thermal.raster.backends import choose_device
 from splat_thermal.settings.view import ViewSettings
@@ -39,7 +40,9 @@ def view(settings: ViewSettings, stop: threading.Event | None = None) -> None:
         if not server.loopback:
             print("There is no password: anyone who can reach this machine can see the run.")
         print(f"Open {server.url} to see {run}. Ctrl-C stops the viewer.", *[WAITING] * (scene is None), flush=True)
-        while not stop.wait(TICK if windows else IDLE_TICK):
+        began = 0.0
+        while not stop.wait(began + (TICK if windows else IDLE_TICK) - time.monotonic()):
+            began = time.monotonic()
             if changed("checkpoint", version := _version(run)) and version:
                 before, scene = scene, _load(run, settings, device, scene)
                 notice.visible = False
@@ -50,8 +53,7 @@ def view(settings: ViewSettings, stop: threading.Event | None = None) -> None:
                     windows.clear()
             if scene:
                 windows = {
-                    number: windows.get(number)
-                    or Window(client, scene, _palette(scene.model, settings), settings.splats)
+                    number: windows.get(number) or Window(client, scene, _palette(scene.model, settings))
                     for number, client in server.get_clients().items()
                     if number in windows or (server.trusts(client) and _has_room(client))
                 }
@@ -92,7 +94,7 @@ def _load(run: Path, settings: ViewSettings, device: torch.device, before: Scene
     _palette(model, settings)  # Refuses a range that does not suit this recording.
     raw: Frames | str
     try:
-        raw = raw_frames(run, model)
+        raw = raw_capture(run).thermal.frames
     except (InputError, OSError) as error:
         print(raw := f"Only restored frames can be shown. {error}", flush=True)
     return Scene(model, upright(model, settings.up), state["progress"], raw)

@@ -1,6 +1,7 @@
 """From counts to colours, and the bar that says what the colours stand for."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from matplotlib import colormaps, font_manager, ticker
@@ -9,6 +10,11 @@ from PIL import Image, ImageDraw, ImageFont
 from splat_thermal.capture.values import Values
 from splat_thermal.fitting.model import Footage
 from splat_thermal.settings.colours import COLOUR_MAPS, check_colours
+
+
+@cache
+def _table(name: str) -> np.ndarray:
+    return (colormaps[COLOUR_MAPS[name]](np.arange(256))[:, :3] * 255).round().astype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -30,16 +36,14 @@ class Palette:
 
     def __call__(self, counts: np.ndarray) -> np.ndarray:
         """Counts `[...]` to uint8 RGB `[..., 3]`."""
-        return self._along((self.values.shown(counts.astype(np.float32)) - self.low) / (self.high - self.low))
-
-    def _along(self, shares: np.ndarray) -> np.ndarray:
-        table = (colormaps[COLOUR_MAPS[self.name]](np.arange(256))[:, :3] * 255).round().astype(np.uint8)
-        return table[(np.nan_to_num(shares).clip(0, 1) * 255).round().astype(np.uint8)]
+        shown = self.values.shown(counts.astype(np.float32, copy=False))
+        levels = (shown - self.low) * (255 / (self.high - self.low)) + 0.5
+        return _table(self.name).take(np.fmin(np.fmax(levels, 0), 255).astype(np.uint8), 0)
 
     def bar(self, width: int, size: int = 14) -> np.ndarray:
         """uint8 RGB `[3 * size, width, 3]`: the colours from left to right over a scale in letters `size` px tall."""
         image = np.full((3 * size, width, 3), 255, np.uint8)
-        image[:size] = self._along(np.linspace(0, 1, width))
+        image[:size] = _table(self.name)[np.linspace(0.5, 255.5, width).astype(int)]
         draw = ImageDraw.Draw(page := Image.fromarray(image))
         font = ImageFont.truetype(font_manager.findfont("DejaVu Sans"), size)
         room = width - draw.textlength(f" {self.values.unit} ", font)

@@ -1,7 +1,6 @@
 """Frames and plots as PNG data URLs."""
 
 from base64 import b64encode
-from collections.abc import Sequence
 from io import BytesIO
 
 import cv2
@@ -9,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from splat_thermal.sensor.response import Units
+from splat_thermal.quality.colours import Palette
 
 
 def _url(png: bytes) -> str:
@@ -22,6 +21,10 @@ def grey(counts: np.ndarray, black: float, white: float) -> np.ndarray:
 
 def picture(counts: np.ndarray, black: float, white: float) -> str:
     return _url(cv2.imencode(".png", grey(counts, black, white))[1].tobytes())
+
+
+def colour_bar(palette: Palette) -> str:
+    return _url(cv2.imencode(".png", palette.bar(900, 28)[..., ::-1])[1].tobytes())
 
 
 def _axes(xlabel: str, ylabel: str) -> Axes:
@@ -51,9 +54,9 @@ def path_plot(positions: np.ndarray, seconds: np.ndarray) -> str:
     return _plot(axes)
 
 
-def level_plot(seconds: np.ndarray, levels: np.ndarray, units: Units) -> str:
-    axes = _axes("seconds", "level (counts)")
-    axes.plot(seconds, (levels[0] - levels[0].mean()) * units.spread, ".-", markersize=3, linewidth=0.8)
+def level_plot(seconds: np.ndarray, levels: np.ndarray, spread: float, unit: str) -> str:
+    axes = _axes("seconds", f"level ({unit})")
+    axes.plot(seconds, (levels[0] - levels[0].mean()) * spread, ".-", markersize=3, linewidth=0.8)
     if levels[1].any():
         twin = axes.twinx()
         twin.plot(seconds, (1 + levels[1]) / (1 + levels[1].mean()), color="C1", linewidth=0.8)
@@ -61,9 +64,9 @@ def level_plot(seconds: np.ndarray, levels: np.ndarray, units: Units) -> str:
     return _plot(axes)
 
 
-def error_plot(errors: Sequence[float]) -> str:
+def error_plot(errors: np.ndarray, unit: str) -> str:
     """Means over stretches of steps, since each step has a frame of its own."""
-    axes = _axes("step", "mean absolute error (counts)")
+    axes = _axes("step", f"mean absolute error ({unit})")
     stretches = np.array_split(np.stack([np.arange(len(errors)) + 1, errors], 1), max(min(len(errors), 150), 1))
     if len(errors):
         axes.plot(*np.array([stretch.mean(0) for stretch in stretches]).T)

@@ -3,13 +3,16 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from splat_thermal.capture.recording import Capture
 from splat_thermal.fitting.fit import Fit
-from splat_thermal.quality.pictures import error_plot, level_plot, path_plot, pattern_plot, picture
+from splat_thermal.quality.colours import Palette
+from splat_thermal.quality.pictures import colour_bar, error_plot, level_plot, path_plot, pattern_plot, picture
 
 SHOWN = 4
+PLOTTED = 1000  # Frames at most, so that a long recording's report costs no more than a short one's.
 
 
 class Finding(NamedTuple):
@@ -49,33 +52,45 @@ def findings(metrics: dict[str, Any]) -> list[Finding]:
 
 
 def format_report(fit: Fit, capture: Capture, metrics: dict[str, Any]) -> str:
-    model, sensor = fit.model, fit.model.sensor
-    seconds = (capture.thermal.stamps_ns - capture.thermal.stamps_ns[0]) * 1e-9
-    speeds = sensor.speed(np.arange(len(seconds))).numpy()
-    stretches = np.array_split(np.arange(len(seconds)), min(SHOWN, len(seconds)))
+    model, sensor, palette = fit.model, fit.model.sensor, Palette.of(fit.model.footage)
+    stamps_ns, values = capture.thermal.stamps_ns, model.footage.values
+    plotted = np.linspace(0, len(stamps_ns) - 1, min(len(stamps_ns), PLOTTED)).round().astype(int)
+    seconds, speeds = (stamps_ns[plotted] - stamps_ns[0]) * 1e-9, sensor.speed(plotted).numpy()
+    stretches = np.array_split(np.arange(len(plotted)), min(SHOWN, len(plotted)))
+    fastest = [stretch[speeds[stretch].argmax()] for stretch in stretches]
+
+    def shown(counts: np.ndarray) -> str:
+        return picture(values.shown(counts), palette.low, palette.high)
+
     frames = [
         {
             "name": model.footage.names[frame],
-            "seconds": seconds[frame],
-            "speed": speeds[frame],
-            "raw": picture(capture.thermal.frames[frame], *model.footage.display),
-            "restored": picture(model.restore(frame, model.lens), *model.footage.display),
+            "seconds": seconds[index],
+            "speed": speeds[index],
+            "raw": shown(capture.thermal.frames[frame]),
+            "restored": shown(model.render(model.pose(frame), model.lens, frame)),
         }
-        for frame in (int(stretch[speeds[stretch].argmax()]) for stretch in stretches)
+        for index, frame in zip(fastest, plotted[fastest].tolist(), strict=True)
     ]
-    offset, gain = sensor.response.pattern.detach().cpu().numpy()
-    parts = [("offset", offset * model.units.spread, "counts"), ("gain", gain * 100, "%")]
+    # Differences are given at the scene's usual level, since temperature is not linear in counts.
+    per_count = float(np.diff(values.shown(model.units.level + np.array([-0.5, 0.5])))[0])
+    unit, spread = values.unit.replace("°C", "K"), model.units.spread * per_count
+    (offset, gain), levels = sensor.response.pattern.detach().cpu().numpy(), sensor.response.levels.cpu().numpy()
+    parts = [("offset", offset * spread, unit), ("gain", gain * 100, "%")]
+    positions = model.pose(torch.from_numpy(plotted))[..., 3] + sensor.motion.trajectory.origin
     pages = Environment(loader=PackageLoader("splat_thermal.quality", "."), autoescape=True, undefined=StrictUndefined)
     return pages.get_template("report.html").render(
         metrics=metrics,
         footage=model.footage,
         lens=model.lens,
+        palette=palette,
+        bar=colour_bar(palette),
+        per_count=per_count,
+        difference_unit=unit,
         findings=findings(metrics),
-        levels=level_plot(seconds, sensor.response.levels.cpu().numpy(), model.units)
-        if sensor.response.levels.any()
-        else None,
+        levels=level_plot(seconds, levels[:, plotted], spread, unit) if levels.any() else None,
         frames=frames,
         patterns=[(name, part.std(), unit, pattern_plot(part, unit)) for name, part, unit in parts if part.any()],
-        path=path_plot(model.poses().world_from_camera[:, :3, 3], seconds),
-        errors=error_plot(fit.errors),
+        path=path_plot(positions.numpy(), seconds),
+        errors=error_plot(np.array(fit.errors) * per_count, unit),
     )

@@ -16,7 +16,6 @@ class ViewSettings:
     low: float | None = end_setting("low")
     high: float | None = end_setting("high")
     up: str = setting("auto", UP_WORDS)
-    splats: bool = setting(True, "Let the browser draw the Gaussians while you move; false suits a browser with no GPU")
     device: str = setting("auto", "auto, cpu, cuda or cuda:N")
 
     def check(self) -> None:

@@ -1,4 +1,4 @@
-"""The 3D view. The browser draws the Gaussians while its camera moves, and gets the exact picture once that rests."""
+"""The 3D view. The server draws it, but for the Gaussians that a browser may draw itself while its camera moves."""
 
 from functools import lru_cache
 
@@ -6,6 +6,7 @@ import numpy as np
 import viser
 from scipy.spatial.transform import Rotation
 
+from splat_thermal.exports.splats import Splats
 from splat_thermal.geometry.lens import Lens
 from splat_thermal.geometry.poses import rigid
 from splat_thermal.quality.colours import Palette
@@ -27,8 +28,8 @@ def _pinhole(width: int, height: int, slope: float) -> Lens:
 
 
 class Flight:
-    def __init__(self, client: viser.ClientHandle, splats: bool) -> None:
-        self.camera, self.nodes, self.wants_splats = client.camera, client.scene, splats
+    def __init__(self, client: viser.ClientHandle) -> None:
+        self.camera, self.nodes = client.camera, client.scene
         self.changed, self.ladder = Changes(), Ladder()
         self.root = self.nodes.add_frame("/scene", show_axes=False)
         self.path = self.nodes.add_frame("/scene/path", show_axes=False)
@@ -77,20 +78,23 @@ class Flight:
         self.root.visible = False
         self.changed("view")
 
-    def draw(self, scene: Scene, palette: Palette) -> None:
+    def draw(self, scene: Scene, palette: Palette, splats: bool) -> None:
         camera, self.root.visible = self.camera, True
         pose = rigid(Rotation.from_quat(camera.wxyz, scalar_first=True).as_matrix(), camera.position)
         place = (pose[:3] / (1, 1, 1, scene.depth)).round(4).tolist()
         moved = self.changed("view", place, round(camera.fov, 4), round(camera.aspect, 2))
-        if self.changed("look", scene, palette) or moved:
+        if self.changed("look", scene, palette, splats) or moved:
             self.ladder.restart()
-            if self.splats and self.splats.visible != moved:
-                self.splats.visible = moved
-                self.nodes.set_background_image(None)
-        self.ladder.climb(
-            lambda scale: self._picture(scene, palette, pose, scale), not (self.splats and self.splats.visible)
-        )
-        if self.ladder.whole and self.wants_splats and self.changed("splats", scene, palette):
+            if self.splats and not splats:
+                self.splats.remove()
+                self.splats = None
+            if self.splats and moved and not self.splats.visible:
+                self.splats.visible = True
+                background = scene.model.units.to_counts(scene.model.gaussians.background.detach())
+                self.nodes.set_background_image(palette(background.cpu().numpy()), "png")
+        drafts = not (self.splats and self.splats.visible)
+        self.ladder.climb(lambda scale: self._picture(scene, palette, pose, scale), drafts)
+        if self.ladder.whole and self.changed("splats", scene, palette, splats) and splats:
             self._send_splats(scene, palette)
 
     def _picture(self, scene: Scene, palette: Palette, pose: np.ndarray, scale: float) -> None:
@@ -105,13 +109,10 @@ class Flight:
             self.splats.visible = False
 
     def _send_splats(self, scene: Scene, palette: Palette) -> None:
-        if splats := scene.splats:
-            zoom = HALF_DEPTH / scene.depth
-            shapes = splats.means * zoom, _within_float16(splats.covariances * zoom**2)
-            looks = palette(splats.counts), splats.opacities[:, None]
-            self.splats = self.nodes.add_gaussian_splats(
-                "/scene/splats", *shapes, *looks, scale=1 / zoom, visible=False
-            )
+        splats, zoom = Splats.of(scene.model, scene.framing), HALF_DEPTH / scene.depth
+        shapes = splats.means * zoom, _within_float16(splats.covariances * zoom**2)
+        looks = palette(splats.counts), splats.opacities[:, None]
+        self.splats = self.nodes.add_gaussian_splats("/scene/splats", *shapes, *looks, scale=1 / zoom, visible=False)
 
     def pick(self, scene: Scene, shares: tuple[float, float]) -> tuple[np.ndarray, np.ndarray] | None:
         """The counts and the point at a place in the picture, given as shares of its width and height."""
@@ -124,8 +125,10 @@ class Flight:
         return None if point is None else (counts[y, x], point)
 
     def mark(self, point: np.ndarray, words: str) -> None:
-        size = 0.012 * np.tan(self.camera.fov / 2) * np.linalg.norm(point - self.camera.position)
-        self.nodes.add_icosphere("/scene/mark", float(size), TINT, subdivisions=2, position=point)
+        size = float(0.03 * np.tan(self.camera.fov / 2) * np.linalg.norm(point - self.camera.position))
+        self.nodes.add_point_cloud(
+            "/scene/mark", np.zeros((1, 3)), TINT, point_size=size, point_shape="circle", position=point
+        )
         self.nodes.add_label("/scene/value", words, position=point, anchor="bottom-left")
 
 

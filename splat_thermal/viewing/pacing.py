@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 REST = 0.2  # Seconds without a change, after which a picture is worth refining.
-DRAFT = 0.1  # Seconds that a first picture may take.
+DRAFT = 0.07  # Seconds that a first picture may take.
 COARSEST = 1 / 8
 
 

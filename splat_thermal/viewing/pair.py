@@ -48,10 +48,10 @@ class Pair:
         for (title, counts), (x, y) in zip(self.counts.items(), corners * zoom, strict=True):
             picture = cv2.resize(palette(counts), None, fx=zoom, fy=zoom)
             letters = picture.shape[1] / (900 if aspect else 450)
-            for colour, thickness in (((0, 0, 0), 4), ((255, 255, 255), 2)):
-                cv2.putText(picture, title, (10, round(32 * letters)), 0, letters, colour, thickness, cv2.LINE_AA)
-                if mark:
-                    at = [pixel * zoom + zoom // 2 for pixel in mark]
-                    cv2.circle(picture, at, 8, colour, thickness, cv2.LINE_AA)
+            (width, height), _ = cv2.getTextSize(title, 0, letters, 2)
+            picture[: height + 16, : width + 16] = 0
+            cv2.putText(picture, title, (8, height + 6), 0, letters, (255, 255, 255), 2, cv2.LINE_AA)
+            for grey, thickness in ((0, 4), (255, 2)) if mark else ():
+                cv2.circle(picture, np.array(mark) * zoom + zoom // 2, 8, (grey,) * 3, thickness, cv2.LINE_AA)
             sheet[y : y + picture.shape[0], x : x + picture.shape[1]] = picture
         return sheet

@@ -31,6 +31,12 @@ class Panel:
         self.plays = gui.add_checkbox("Play", False)
         self.follows = gui.add_checkbox("Follow", True, hint="Look from the recording's camera when the time changes")
         self.path = gui.add_checkbox("Camera's path", True)
+        self.splats = gui.add_checkbox(
+            "Browser draws",
+            False,
+            visible=scene.has_gaussians,
+            hint="Draw the Gaussians in the browser while you move. That is smoother, if it has a GPU",
+        )
         self.overview = gui.add_button("Step back to see the path")
         self.colours = gui.add_dropdown("Colours", tuple(COLOUR_MAPS), initial_value=palette.name)
         self.low = gui.add_number(f"Low ({unit})", round(palette.low / step) * step, step=step)
@@ -62,7 +68,7 @@ class Panel:
 
     def describe(self, scene: Scene) -> None:
         model = scene.model
-        kind = "a NeRF" if scene.splats is None else f"{len(scene.splats):,} Gaussians"
+        kind = f"{len(model.gaussians):,} Gaussians" if scene.has_gaussians else "a NeRF"
         self.status.content = text(
             "status",
             model.footage.label,

@@ -8,7 +8,6 @@ import torch
 
 from splat_thermal.capture.frames import Frames
 from splat_thermal.exports.framing import world_from_file
-from splat_thermal.exports.splats import Splats
 from splat_thermal.fields.gaussians import Gaussians
 from splat_thermal.fitting.model import Model
 from splat_thermal.geometry.lens import Lens
@@ -34,9 +33,9 @@ class Scene:
         stamps_ns = np.array(self.model.footage.stamps_ns)
         return (stamps_ns - stamps_ns[0]) * 1e-9
 
-    @cached_property
-    def splats(self) -> Splats | None:
-        return Splats.of(self.model, self.framing) if isinstance(self.model.field, Gaussians) else None
+    @property
+    def has_gaussians(self) -> bool:
+        return isinstance(self.model.field, Gaussians)
 
     @property
     def depth(self) -> float:

@@ -20,7 +20,7 @@ class Server(viser.ViserServer):
             raise InputError(f"Cannot listen on host={host}: it is not an address of this machine.") from error
         self.loopback = ip_address(address[0]).is_loopback
         super().__init__(host, port, "splat_thermal", verbose=False)
-        self.gui.configure_theme(control_width="large", dark_mode=True, show_logo=False, show_share_button=False)
+        self.gui.configure_theme(control_width="large", show_logo=False, show_share_button=False)
         self.gui.main_panel.dock_right()
         self.scene.configure_environment_map(None)
         self.scene.set_up_direction("-y")

@@ -17,8 +17,8 @@ HINT = "Click a point for its value."
 class Window:
     pair: Pair  # The one that was drawn last.
 
-    def __init__(self, client: viser.ClientHandle, scene: Scene, palette: Palette, splats: bool) -> None:
-        self.client, self.panel, self.flight = client, Panel(client.gui, scene, palette), Flight(client, splats)
+    def __init__(self, client: viser.ClientHandle, scene: Scene, palette: Palette) -> None:
+        self.client, self.panel, self.flight = client, Panel(client.gui, scene, palette), Flight(client)
         self.changed, self.ladder = Changes(), Ladder()
         self.mark: tuple[int, int] | None = None  # The pixel that was clicked in the frames.
         self.clicks: deque[tuple[float, float]] = deque(maxlen=1)
@@ -73,7 +73,7 @@ class Window:
                 flight.step_back(scene, frame)
         flight.path.visible = self.panel.path.value
         flight.show_path(scene, frame)
-        flight.draw(scene, palette)
+        flight.draw(scene, palette, self.panel.splats.value and scene.has_gaussians)
         if self.clicks and flight.ladder.whole:
             if found := flight.pick(scene, self.clicks.pop()):
                 value, point = self.panel.value(found[0]), found[1]
