@@ -19,7 +19,6 @@ from splat_thermal.settings.run import RunSettings
 from splat_thermal.settings.schema import marked
 
 LARGEST_SIDE = 4096
-TOPIC = "/thermal/image_raw"
 
 
 def restore(settings: RestoreSettings, model: Model | None = None) -> None:
@@ -67,7 +66,7 @@ def _write_file(reel: Reel, path: Path, run: Path) -> None:
     elif settings.kind == "bag":
         from splat_thermal.restoring.bags import write_bag
 
-        write_bag(reel, path, "/" + (settings.topic or TOPIC).lstrip("/"))
+        write_bag(reel, path, stored_settings(run).data.frames)
     else:
         from splat_thermal.restoring.hdf5 import write_h5
 
@@ -78,11 +77,13 @@ def _spare_the_recording(out: Path, run: Path) -> None:
     """Not even `overwrite` lets restored frames take the place of what the run was fitted to, or mingle with it."""
     if not out.exists():
         return
+    from splat_thermal.capture.sources import Place
+
     fitted = stored_settings(run)
     for name in marked(RunSettings, "path"):
-        if name != "out" and (value := attrgetter(name)(fitted)) and (source := Path(value)).exists():
-            within = out.is_file() and out.suffix == ".h5" and out.resolve().is_relative_to(source)
-            if out.samefile(source) or (name == "data.root" and within):
+        if name != "out" and (value := attrgetter(name)(fitted)) and (source := Place.of(value).path).exists():
+            part = out.suffix in (".h5", ".mcap", ".bag") and out.resolve().is_relative_to(source)
+            if part or (out.samefile(source) and name != "data.root"):
                 raise InputError(f"{out} belongs to this run's recording ({name}). Choose another name.")
 
 

@@ -7,11 +7,13 @@ import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
+from splat_thermal.capture.ros.images import IMAGES, thermal_topic
+from splat_thermal.capture.sources import Place
 from splat_thermal.errors import InputError
 from splat_thermal.geometry.lens import Lens
 from splat_thermal.restoring.reel import Picture, Reel
 
-FRAME_ID = "thermal"
+TOPIC, FRAME_ID = "/thermal/image_raw", "thermal"
 ENCODINGS = {"uint8": "mono8", "uint16": "mono16", "float32": "32FC1"}
 
 
@@ -24,9 +26,9 @@ class Messages:
         """From its fields in their order, since ROS 1 and ROS 2 spell some of their names differently."""
         return self.store.types[kind.replace("/", "/msg/")](*fields)
 
-    def header(self, index: int, stamp_ns: int) -> Any:
+    def header(self, index: int, stamp_ns: int, frame_id: str) -> Any:
         time = self.make("builtin_interfaces/Time", *divmod(stamp_ns, 10**9))
-        return self.make("std_msgs/Header", *[index] * self.ros1, time, FRAME_ID)
+        return self.make("std_msgs/Header", *[index] * self.ros1, time, frame_id)
 
     def image(self, header: Any, image: np.ndarray) -> Any:
         encoding, step = ENCODINGS[image.dtype.name], image.shape[1] * image.itemsize
@@ -40,10 +42,12 @@ class Messages:
         return self.make("sensor_msgs/CameraInfo", header, lens.height, lens.width, *distortion, *matrices, 0, 0, whole)
 
 
-def write_bag(reel: Reel, path: Path, topic: str) -> None:
-    """`path` lies in a scratch folder, where ROS 2's writer leaves a folder of its own."""
+def write_bag(reel: Reel, path: Path, recording: str | None) -> None:
+    """`path` lies in a scratch folder, where ROS 2's writer leaves a folder. `recording` is `data.frames`."""
     if not 0 <= reel.stamps_ns[0] <= reel.stamps_ns[-1] < 2**31 * 10**9:
         raise InputError(f"A bag cannot hold times from {reel.path.span}. Write a folder or a .h5 file.")
+    topic, frame_id = _names(recording)
+    topic = "/" + (reel.settings.topic or topic).lstrip("/")
     messages, space = Messages(path.suffix.lower() == ".bag"), topic.rpartition("/")[0]
     folder, connections = path.with_suffix(""), dict[str, Any]()
     bag: Any = (
@@ -53,7 +57,7 @@ def write_bag(reel: Reel, path: Path, topic: str) -> None:
     )
 
     def write(picture: Picture) -> None:
-        header = messages.header(picture.index, picture.shot.stamp_ns)
+        header = messages.header(picture.index, picture.shot.stamp_ns, frame_id)
         sent = {
             f"{space}/camera_info": messages.camera_info(header, reel.lens),
             topic: messages.image(header, reel.footage.whole(picture.counts)),
@@ -72,3 +76,11 @@ def write_bag(reel: Reel, path: Path, topic: str) -> None:
         reel.play(write)
     if not messages.ros1:
         next(folder.glob("*.mcap")).replace(path)
+
+
+def _names(recording: str | None) -> tuple[str, str]:
+    """The raw frames' topic and frame, if they came in a bag that is still there: restored ones can then stand in."""
+    if not (recording and (place := Place.of(recording)).path.exists() and place.is_bag):
+        return TOPIC, FRAME_ID
+    topic = place.bag.choose(place.part or thermal_topic(place.bag), IMAGES, "images", "data.frames")
+    return topic.removesuffix("/compressed"), place.bag.frame(topic)
