@@ -6,21 +6,19 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from splat_thermal.capture.recording import Capture, Stream
-from splat_thermal.errors import InputError
 from splat_thermal.geometry.gyroscope import steadied
 from splat_thermal.geometry.poses import Poses, rigid
 from splat_thermal.geometry.trajectory import Trajectory
 from splat_thermal.sensor.motion import Motion
 from splat_thermal.settings.run import RunSettings, SensorSettings, Timing
 from splat_thermal.sfm.clearing import USUAL_TAU
-from splat_thermal.sfm.clock import REACH_FRAMES, WORST_FIT, Clock, find_clock
+from splat_thermal.sfm.clock import Clock, find_clock
 from splat_thermal.sfm.posed import Posed
 
 USUAL_READOUT = 0.8  # Of the time between frames,
 LONGEST_PERIOD = 1 / 30  # which is no longer than this inside the camera, however few of its frames are kept.
 LEAST_VARIETY = 80.0  # Pixels a second. With less, half a millisecond moves the image by under 0.04 px.
 FEWEST_FRAMES = 20  # With fewer, the scene can take up any timing.
-HOPELESS_FIT = 4.0  # Pixels between the tracks and their epipolar lines.
 LEAST_TURN = np.radians(0.1)  # A smaller error of the mounting is left to the fit.
 
 
@@ -68,16 +66,6 @@ def first_values(capture: Capture, fitted: Stream, settings: RunSettings) -> Fir
             refine.mounting and _variety(Motion(posed.trajectory, fitted.stamps_ns, np.inf), fitted) >= LEAST_VARIETY
         )
         clock = find_clock(posed, timing.tau, settings.sensor.readout is None, remounts)
-    if clock.miss is not None and clock.miss > WORST_FIT:
-        problem = (
-            f"The poses miss the image's motion by {clock.miss:.1f} px at the best clock shift within "
-            f"{REACH_FRAMES} frames. They must be the thermal camera's, camera to world, and near the frames' clock."
-        )
-        if clock.miss > HOPELESS_FIT:
-            raise InputError(
-                f"{problem} Mend them, or use data.poses=estimate. refine.time_offset=false skips this check."
-            )
-        return replace(first, notes=(f"{problem} What is estimated from them may be wrong.",))
     if clock.shift is None or clock.errors is None:
         return first
     timing = timing if clock.readout is None else replace(timing, readout=max(clock.readout, 0.0))

@@ -61,6 +61,7 @@ class DataSettings:
     poses_ahead: float = setting(
         0.0, "Seconds by which the poses' clock is ahead of the frames', if it is by more than a few frames"
     )
+    check_poses: bool = setting(True, "Refuse poses that do not follow the image's motion")
     board: str | None = setting(None, "A Kalibr Aprilgrid file, for the detection score", path=True)
     colmap: str | None = setting(
         None,

@@ -49,7 +49,7 @@ def match_views(
     for a, b in tqdm(nearest_first, "Matching", leave=False, disable=None):
         found = [tracked[a, b]] if (a, b) in tracked else []
         pairs = np.vstack(found + ([match(views[a].features, views[b].features)] if (a, b) in described else []))
-        pairs = pairs[_agree(views[a].rays[pairs[:, 0]], views[b].rays[pairs[:, 1]], focal, calibrated)]
+        pairs = pairs[agree(views[a].rays[pairs[:, 0]], views[b].rays[pairs[:, 1]], focal, calibrated)]
         if len(pairs) >= FEWEST_MATCHES:
             keep = pairs[:, 0] >= len(views[a].features.pixels)
             keep[~keep] = chains.join(a, b, pairs[~keep])
@@ -76,7 +76,7 @@ class _Chains:
         return new | (low == high)
 
 
-def _agree(a: np.ndarray, b: np.ndarray, focal: float, calibrated: bool) -> np.ndarray:
+def agree(a: np.ndarray, b: np.ndarray, focal: float, calibrated: bool) -> np.ndarray:
     """Which of the matched rays fit one motion of the camera."""
     inliers = None
     if len(a) >= FEWEST_MATCHES and calibrated:

@@ -9,7 +9,6 @@ from scipy.spatial.transform import Rotation
 
 from splat_thermal.capture.loading import open_capture
 from splat_thermal.capture.pose_files import read_tum
-from splat_thermal.errors import InputError
 from splat_thermal.fitting.splatting import SplatFit
 from splat_thermal.fitting.start import start_model
 from splat_thermal.geometry.poses import Poses, rigid
@@ -86,12 +85,6 @@ def test_a_drifting_gain_and_a_step_in_level_are_absorbed(capture, small_setting
 def test_levels_do_not_flicker_when_each_frame_is_visited_about_once(capture, small_settings):
     model = fitted(capture, small_settings(90))[0].model
     assert model.sensor.response.levels[0].diff().std() * model.units.spread < 1.5
-
-
-def test_poses_given_the_wrong_way_round_are_refused(capture, small_settings):
-    inverted = Poses(capture.poses.stamps_ns, np.linalg.inv(capture.poses.world_from_camera))
-    with pytest.raises(InputError, match="camera to world"):
-        fitted(replace(capture, poses=inverted), small_settings(1))
 
 
 def test_slow_motion_gives_no_number(small_settings, tmp_path):

@@ -10,7 +10,7 @@ from splat_thermal.capture.loading import open_capture
 from splat_thermal.geometry.poses import Poses, inverse, rigid
 from splat_thermal.geometry.trajectory import Trajectory
 from splat_thermal.settings.data import DataSettings
-from splat_thermal.sfm import clock
+from splat_thermal.sfm import sighted
 from splat_thermal.sfm.clock import find_clock
 from splat_thermal.sfm.posed import Posed
 
@@ -64,4 +64,4 @@ def test_a_long_recording_is_read_only_in_part(capture):
     long = replace(frames, read=counted, indices=np.arange(20_000), source="long")
     stream = replace(capture.thermal, frames=long, stamps_ns=capture.thermal.stamps_ns[0] + 16_548_000 * long.indices)
     find_clock(Posed(stream, Trajectory.through(capture.poses)))
-    assert 0 < len(read) <= clock.BURSTS * clock.BURST_FRAMES
+    assert 0 < len(read) <= sighted.BURSTS * sighted.BURST_FRAMES + 1

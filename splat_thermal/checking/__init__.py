@@ -1,0 +1,1 @@
+"""What a recording holds, and what is wrong with it, before anything is fitted."""
