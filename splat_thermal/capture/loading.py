@@ -13,7 +13,7 @@ from splat_thermal.capture.masks import masked, read_mask
 from splat_thermal.capture.radiometry import in_counts, values_of
 from splat_thermal.capture.recording import Capture, Stream
 from splat_thermal.capture.sources import open_frames
-from splat_thermal.capture.tones import refuse_equalised
+from splat_thermal.capture.tones import check_tones
 from splat_thermal.errors import InputError
 from splat_thermal.settings.data import DataSettings
 
@@ -53,7 +53,7 @@ def _in_counts(capture: Capture, data: DataSettings) -> Capture:
         thermal, slow = masked(thermal, mask), slow and replace(slow, thermal=masked(slow.thermal, mask))
     values = values_of(thermal.frames, capture.values, data)
     if not (values.planck or data.unit):
-        refuse_equalised(thermal, capture.name)
+        capture = check_tones(replace(capture, thermal=thermal))
         if values.floating:
             capture = capture.noting(
                 "The frames state no unit, and are called counts. For temperatures, give data.unit."
@@ -77,8 +77,8 @@ def _window(stream: Stream, data: DataSettings) -> Stream:
     )
     if keep.sum() < FEWEST_FRAMES:
         window = "" if keep.all() else " between data.start and data.end"
+        found = "is 1 frame" if keep.sum() == 1 else f"are {keep.sum()} frames"
         raise InputError(
-            f"There are {keep.sum()} frames{window}, and a fit needs {FEWEST_FRAMES}. "
-            f"The frames run from {span(stream.stamps_ns)}."
+            f"There {found}{window}, and a fit needs {FEWEST_FRAMES}. The frames run from {span(stream.stamps_ns)}."
         )
     return stream.only(keep)

@@ -10,6 +10,7 @@ from splat_thermal.errors import InputError
 from splat_thermal.settings.data import DataSettings
 
 SAMPLED = 8
+HOTTEST = 1e5  # °C. More, or less than absolute zero, marks a pixel without data.
 USUAL_RANGE = 1000  # Counts that floats of no known unit are spread over, as a camera's own would be.
 USUAL_KELVIN = 150, 3000  # What the middle of a scene may be.
 
@@ -20,7 +21,7 @@ def values_of(frames: Frames, given: Values, data: DataSettings) -> Values:
     if not np.isfinite(sample).any():
         raise _not_finite()
     whole, sample = sample.dtype.kind != "f", sample[np.isfinite(sample)]
-    low, middle, high = np.percentile(sample, [0.5, 50, 99.5]).tolist()
+    low, middle, high = np.percentile(sample, [5, 50, 95]).tolist()
     if given.planck not in (None, LONG_WAVE) and (data.unit or data.planck.r):
         raise InputError("FLIR's radiometric JPEGs hold their own scale. Leave data.unit and data.planck out.")
     if data.planck.r is not None:
@@ -63,7 +64,8 @@ def in_counts(frames: Frames, values: Values) -> Frames:
 def _counts(numbers: np.ndarray, values: Values) -> np.ndarray:
     if values.linear is None:
         return numbers / values.step
-    return np.where(np.isfinite(numbers), values.counts(values.linear[0] * numbers + values.linear[1]), np.nan)
+    celsius = values.linear[0] * numbers + values.linear[1]
+    return np.where((celsius > -ZERO_CELSIUS - 1) & (celsius < HOTTEST), values.counts(celsius), np.nan)
 
 
 def _unsigned(frame: np.ndarray) -> np.ndarray:

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from splat_thermal.capture.recording import Stream
+from splat_thermal.capture.recording import Capture
 from splat_thermal.errors import InputError
 
 SAMPLED = 12
-FLATTEST = 0.02  # No scene's own histogram stays this near to flat, view after view.
+EQUALISED = 0.025  # No scene's own histogram stays this near to flat, view after view.
+DOUBTFUL = 0.06  # Few do. Equalising that is local, or blended with a linear gain, mostly does.
 
 
 def unevenness(pixels: np.ndarray) -> float:
@@ -17,13 +18,17 @@ def unevenness(pixels: np.ndarray) -> float:
     return float(shares @ np.maximum(ranks - shares - levels, levels - ranks).clip(min=0))
 
 
-def refuse_equalised(stream: Stream, where: object) -> None:
-    frames = stream.frames.sample(SAMPLED)
-    views = [frame if stream.mask is None else frame[stream.mask] for frame in frames]
-    if frames.dtype.kind == "f" or np.median([np.ptp(view) for view in views]) < 0.75 * np.iinfo(frames.dtype).max:
-        return
-    if np.quantile([unevenness(view) for view in views], 0.75) < FLATTEST:
+def check_tones(capture: Capture) -> Capture:
+    mask, frames = capture.thermal.mask, capture.thermal.frames.sample(SAMPLED)
+    views = [frame if mask is None else frame[mask] for frame in frames]
+    if frames.dtype.kind != "u" or np.median([np.ptp(view) for view in views]) < 0.75 * np.iinfo(frames.dtype).max:
+        return capture
+    uneven = np.quantile([unevenness(view) for view in views], 0.75)
+    advice = "Record raw counts, or set the camera's gain control to linear. If they are linear, add data.unit=counts."
+    if uneven < EQUALISED:
         raise InputError(
-            f"The frames of {where} are histogram-equalised, so their levels are not linear in the camera's counts. "
-            "Record raw counts, or set the camera's gain control to linear. If they are linear, add data.unit=counts."
+            f"The frames of {capture.name} are histogram-equalised: their levels are not linear in radiance. {advice}"
         )
+    if uneven < DOUBTFUL:
+        return capture.noting(f"The frames seem partly histogram-equalised, which would bend the values. {advice}")
+    return capture

@@ -97,7 +97,7 @@ def test_a_compressed_video_keeps_its_levels_and_a_new_file_is_read_anew(tmp_pat
 @pytest.mark.parametrize("options", [{}, {"movflags": "faststart"}], ids=["index_last", "index_first"])
 def test_a_truncated_video_is_refused(tmp_path, options):
     cut_short(write_video(tmp_path / "raw.mp4", SPECKLE, "mpeg4", "yuv420p", **options))
-    with pytest.raises(InputError, match=r"raw\.mp4.*(cut short|Invalid data)"):
+    with pytest.raises(InputError, match=r"raw\.mp4.*cut short"):
         open_frames(tmp_path / "raw.mp4")
 
 

@@ -108,3 +108,10 @@ def test_named_plates_must_be_uniform_and_in_order(images, tmp_path):
     for hot, cold in [("cold", "hot"), ("hot", "scene")]:
         with pytest.raises(InputError, match="uniform plate"):
             read_plates(plates[hot], plates[cold], size)
+
+
+def test_among_a_few_stills_a_dead_pixel_is_found_and_a_small_lamp_is_not(images):
+    stills = images[:40:10].copy()
+    stills[:, 30, 40] = 0
+    stills[:, 60:63, 70:73] += np.outer([15, 100, 15], [15, 100, 15]).astype(np.uint16)
+    assert np.argwhere(bad_pixels(frames_of(stills))).tolist() == [[30, 40]]

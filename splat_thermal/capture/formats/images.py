@@ -10,7 +10,6 @@ from functools import partial
 from io import BytesIO
 from pathlib import Path
 
-import cv2
 import numpy as np
 from natsort import natsorted
 from PIL import Image
@@ -116,10 +115,9 @@ def decode(data: bytes, where: object, thermal: bool) -> np.ndarray:
         check_size(image.width, image.height, where, thermal)
         if thermal and image.mode[0] != "I" and re.search(r";16[BLN]", str(image.tile)):  # Pillow would keep 8 bits.
             raise InputError(f"{where} has several 16-bit channels. Save the frames with one channel.")
-        if image.format == "PPM":  # Pillow would stretch 14 bits to 16.
-            if (pixels := cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)) is None:
-                raise InputError(f"{where} is damaged or cut short.")
-            return pixels
+        if image.tile and image.tile[0].codec_name == "ppm" and image.mode == "I":  # It would stretch 14 bits to 16.
+            return np.frombuffer(data, ">u2", image.width * image.height, image.tile[0].offset).reshape(-1, image.width)
         if image.format == "PNG":  # Decoding does not compare the checksums.
             Image.open(BytesIO(data)).verify()
-        return np.asarray(image.convert("RGB") if image.mode in ("P", "CMYK", "YCbCr") else image)
+        pixels = np.asarray(image.convert("RGB") if image.mode in ("P", "CMYK", "YCbCr") else image)
+        return pixels.astype(np.uint16) if image.mode == "I" and image.format != "TIFF" else pixels

@@ -18,12 +18,17 @@ HARMLESS = "SEI|APP field|overread|non-existing PPS|PPS id|decode_slice_header|n
 
 
 def open_video(path: Path, thermal: bool) -> Source:
-    with reading(path, "the frames"), path.open("rb") as file, av.open(file, "r") as container:
-        if not container.streams.video:
-            raise InputError(f"{path} is not a video, and no other kind of file that holds frames.")
-        stream = container.streams.video[0]
-        check_size(stream.codec_context.width, stream.codec_context.height, path, thermal)
-        expected = stream.frames
+    with reading(path, "the frames"), path.open("rb") as file:
+        try:
+            with av.open(file, "r") as container:
+                stream = container.streams.video[0]
+                expected, size = stream.frames, (stream.codec_context.width, stream.codec_context.height)
+        except (av.FFmpegError, IndexError, AttributeError) as error:
+            raise InputError(
+                f"Cannot read the frames from {path}: it is damaged or cut short, or it is no video, image, list of "
+                "images, bag, HDF5 or NumPy file."
+            ) from error
+    check_size(*size, path, thermal)
     with _complaints() as complaints:
         images = _decoded(path, thermal, complaints)
         return Source(spooled(images, expected, path, digest(fingerprint(path)), thermal))
