@@ -21,6 +21,7 @@ OFF_SURFACE = 0.1  # Of its depth.
 NEIGHBOURS, LONELY = 8, 6.0  # A Gaussian is alone if it has fewer than so many others within so many of its sizes.
 NOTICED = 0.01  # Of the range that a frame spans.
 BACKDROP = 20  # Typical depths. Further off, the frames do not tell how far.
+GLIMPSED = 0.4  # As NOTICED, for the backdrop. From any other side, a part that only glimmers through is a huge blob.
 
 
 @dataclass(frozen=True)
@@ -64,16 +65,23 @@ def surface_points(model: Model) -> tuple[np.ndarray, np.ndarray]:
 
 @torch.no_grad()
 def floaters(model: Model) -> np.ndarray:
-    """`[N]` bool: those that no view sees, and those that hover or stand alone and that no view would miss."""
+    """`[N]` bool: those that no view sees, and those that hover, stand alone or lie far off and would not be missed."""
     table, found = model.gaussians.table.detach(), survey(model)
-    unseen = found.shown < UNSEEN
+    unseen, far = found.shown < UNSEEN, found.depths > BACKDROP * model.sensor.motion.depth
     means, sizes = table[MEAN].T.cpu().numpy()[~unseen], table[LOG_SCALE].amax(0).exp().cpu().numpy()[~unseen]
     suspects = unseen | (found.relative_depths < 1 - OFF_SURFACE)
     suspects[~unseen] |= KDTree(means).query(means, [NEIGHBOURS + 1])[0][:, 0] > LONELY * sizes
-    rest, missed = table[:, torch.from_numpy(~suspects)], table.new_zeros(table.shape[1])
-    for views in _views(model, "Finding floaters"):
+    needless = suspects & (_missed(model, suspects) < NOTICED * found.shown)
+    return unseen | needless | (far & (_missed(model, far) < GLIMPSED * found.shown))
+
+
+def _missed(model: Model, gone: np.ndarray) -> np.ndarray:
+    """`[N]`: how much the views change where each Gaussian shows, in value and in alpha, without those `gone [N]`."""
+    table = model.gaussians.table.detach()
+    rest, missed = table[:, torch.from_numpy(~gone)], table.new_zeros(table.shape[1])
+    for views in _views(model, "Finding floaters") if gone.any() else ():
         missed += _weighed(table, views, rasterise(rest, views)[0])[1]
-    return unseen | (suspects & (missed.cpu().numpy() < NOTICED * found.shown))
+    return missed.cpu().numpy()
 
 
 def _weighed(table: Tensor, views: Views, other: Tensor | None = None) -> tuple[Tensor, Tensor]:

@@ -30,7 +30,7 @@ class Pair:
     def corners(self, aspect: float | None) -> tuple[np.ndarray, np.ndarray]:
         """The size of a sheet of that `aspect`, and where each frame begins on it `[2 or 1, 2]`, as x and y."""
         size, count = np.array(self.counts["Restored"].shape[::-1]), len(self.counts)
-        step = size * ((0, 1) if aspect and aspect < size[0] / size[1] else (1, 0))
+        step = size * ((0, 1) if aspect and aspect < 0.9 else (1, 0))
         filled = size + step * (count - 1)
         sheet = np.maximum(filled, (filled[::-1] * (aspect, 1 / aspect)).astype(int)) if aspect else filled
         return sheet, (sheet - filled) // 2 + np.arange(count)[:, None] * step

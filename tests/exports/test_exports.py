@@ -155,10 +155,11 @@ def test_floaters_go_and_what_the_frames_show_stays(model):
     hidden = [0, 0, -50, *shape, 5, 1]
     haze = [*pose[:, 3] + 0.6 * depth * pose[:, 2], *shape, -4, there]
     lamp = [*pose[:, 3] + 0.6 * depth * (pose[:, 2] + 0.2 * pose[:, 0]), *shape, 5, 9]
-    table = torch.cat([gaussians.table.detach(), torch.tensor([hidden, haze, lamp]).T.float()], 1)
+    blob = [*pose[:, 3] + 40 * depth * pose[:, 2], *shape[:4], *[np.log(20 * depth)] * 3, 5, there]
+    table = torch.cat([gaussians.table.detach(), torch.tensor([blob, hidden, haze, lamp]).T.float()], 1)
     gaussians.replace(table, torch.ones(table.shape[1]))
     before, gone = model.render(pose, lens), floaters(model)
-    assert gone[-3:].tolist() == [True, True, False]
+    assert gone[-4:].tolist() == [True, True, True, False]
     gaussians.replace(table[:, ~gone], gaussians.footprints[~gone])
     assert np.square(model.render(pose, lens) - before).mean() ** 0.5 < 0.005 * model.units.spread
 
