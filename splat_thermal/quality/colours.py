@@ -48,7 +48,9 @@ class Palette:
         font = ImageFont.truetype(font_manager.findfont("DejaVu Sans"), size)
         room = width - draw.textlength(f" {self.values.unit} ", font)
         draw.text((width - 2, 1.5 * size), self.values.unit, "black", font, "ra")
-        for value in ticker.MaxNLocator(max(width // (5 * size), 2)).tick_values(self.low, self.high):
+        for value in ticker.MaxNLocator(max(width // (4 * size), 2), steps=[1, 2, 5, 10]).tick_values(
+            self.low, self.high
+        ):
             x, label = (value - self.low) / (self.high - self.low) * (width - 1), f"{value:g}"
             if (half := draw.textlength(label, font) / 2) <= x <= room - half:
                 draw.line([(x, size), (x, 1.4 * size)], "black")

@@ -15,6 +15,7 @@ from splat_thermal.viewing.scene import Scene
 
 UP = np.array([0.0, -1.0, 0.0])
 FINEST = 1.5  # Times the recording's own focal length: there is no more detail to draw.
+WIDEST = 2.5  # The slope of the view's corners. A very long or tall window is zoomed in to keep to it.
 LONGEST = 1280  # Pixels.
 MOST_SEGMENTS = 4000
 HALF_DEPTH = 30.0  # viser holds covariances in float16. In units that make this the typical depth, they fit.
@@ -80,6 +81,8 @@ class Flight:
 
     def draw(self, scene: Scene, palette: Palette, splats: bool) -> None:
         camera, self.root.visible = self.camera, True
+        if camera.fov > (widest := 2 * np.arctan(WIDEST / np.hypot(1, camera.aspect))) + 1e-3:
+            camera.fov = widest
         pose = rigid(Rotation.from_quat(camera.wxyz, scalar_first=True).as_matrix(), camera.position)
         place = (pose[:3] / (1, 1, 1, scene.depth)).round(4).tolist()
         moved = self.changed("view", place, round(camera.fov, 4), round(camera.aspect, 2))
@@ -98,7 +101,8 @@ class Flight:
             self._send_splats(scene, palette)
 
     def _picture(self, scene: Scene, palette: Palette, pose: np.ndarray, scale: float) -> None:
-        slope, aspect = round(float(np.tan(self.camera.fov / 2)), 5), self.camera.aspect
+        aspect = self.camera.aspect
+        slope = round(float(min(np.tan(self.camera.fov / 2), WIDEST / np.hypot(1, aspect))), 5)
         height = scale * min(
             self.camera.image_height, 2 * slope * FINEST * scene.model.lens.focal, LONGEST / max(aspect, 1)
         )

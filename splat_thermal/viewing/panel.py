@@ -23,7 +23,7 @@ def text(name: str, *lines: str) -> str:
 
 class Panel:
     def __init__(self, gui: viser.GuiApi, scene: Scene, palette: Palette) -> None:
-        blank, unit, step = np.zeros((1, 1, 3), np.uint8), palette.values.unit, _step(palette)
+        blank, unit, places = np.zeros((1, 1, 3), np.uint8), palette.values.unit, _places(palette)
         self.status, self.reading = gui.add_html(""), gui.add_html("")
         self.slider = gui.add_slider("Time (frame)", 0, len(scene.seconds) - 1, 1, 0)
         self.pair, self.caption = gui.add_image(blank, format="jpeg", jpeg_quality=92), gui.add_html("")
@@ -39,8 +39,8 @@ class Panel:
         )
         self.overview = gui.add_button("Step back to see the path")
         self.colours = gui.add_dropdown("Colours", tuple(COLOUR_MAPS), initial_value=palette.name)
-        self.low = gui.add_number(f"Low ({unit})", round(palette.low / step) * step, step=step)
-        self.high = gui.add_number(f"High ({unit})", round(palette.high / step) * step, step=step)
+        self.low = gui.add_number(f"Low ({unit})", round(float(palette.low), places), step=10.0**-places)
+        self.high = gui.add_number(f"High ({unit})", round(float(palette.high), places), step=10.0**-places)
         self.bar = gui.add_image(blank, format="png")
         self._palette, self._played = palette, (-1, 0.0)
 
@@ -83,10 +83,10 @@ class Panel:
 
     def value(self, counts: np.ndarray) -> str:
         palette = self.palette
-        places = 2 if palette.values.unit == "°C" else max(1, -round(np.log10(_step(palette))))
+        places = 2 if palette.values.unit == "°C" else max(1, _places(palette))
         return f"{float(palette.values.shown(counts)):.{places}f} {palette.values.unit}"
 
 
-def _step(palette: Palette) -> float:
-    """A power of ten that divides the range into a hundred parts or more."""
-    return 10.0 ** int(np.floor(np.log10((palette.high - palette.low) / 100)))
+def _places(palette: Palette) -> int:
+    """The decimals that divide the range into a hundred parts or more."""
+    return max(int(np.ceil(np.log10(100 / (palette.high - palette.low)))), 0)

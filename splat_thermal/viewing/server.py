@@ -1,5 +1,6 @@
 """viser's server, kept to the people it is meant for."""
 
+import logging
 import socket
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -19,6 +20,7 @@ class Server(viser.ViserServer):
         except (OSError, UnicodeError) as error:
             raise InputError(f"Cannot listen on host={host}: it is not an address of this machine.") from error
         self.loopback = ip_address(address[0]).is_loopback
+        logging.getLogger("websockets").setLevel(logging.CRITICAL)  # It logs a traceback for each idle connection.
         super().__init__(host, port, "splat_thermal", verbose=False)
         self.gui.configure_theme(control_width="large", show_logo=False, show_share_button=False)
         self.gui.main_panel.dock_right()
