@@ -15,7 +15,7 @@ RANGES = ("x", "y", "z"), ("scale_x", "scale_y", "scale_z"), ("r", "g", "b")
 def write_compressed(splats: Splats, palette: Palette, comments: list[str], path: Path) -> None:
     order = _chunked(splats.means, np.arange(len(splats)))
     starts, chunk = np.arange(0, len(order), CHUNK), np.arange(len(order)) // CHUNK
-    ranges, shares = {}, []
+    ranges, shares = dict[str, np.ndarray](), []
     for names, part in zip(RANGES, (splats.means, splats.log_scales, palette(splats.counts) / 255), strict=True):
         part = part[order].astype(np.float32)
         low, high = np.minimum.reduceat(part, starts), np.maximum.reduceat(part, starts)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from plyfile import PlyData, PlyElement
@@ -59,10 +58,12 @@ def write_points(points: np.ndarray, counts: np.ndarray, palette: Palette, comme
     write_elements({"vertex": columns}, comments, path)
 
 
-def write_elements(elements: Mapping[str, Mapping[str, Any]], comments: list[str], path: Path) -> None:
+def write_elements(elements: Mapping[str, Mapping[str, np.ndarray]], comments: list[str], path: Path) -> None:
     """Each element is its properties' columns, by name."""
     tables = [
-        PlyElement.describe(np.rec.fromarrays(list(columns.values()), names=list(columns)), name)
+        PlyElement.describe(
+            np.rec.fromarrays(list(columns.values()), [(key, row.dtype) for key, row in columns.items()]), name
+        )
         for name, columns in elements.items()
     ]
     with replacing(path) as partial:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from matplotlib import rc_context
 from matplotlib.ticker import FuncFormatter
 
-from splat_thermal.quality.pictures import _axes, _plot
+from splat_thermal.quality.pictures import new_axes, plot_url
 
 MARKERS = "osD^v<>"
 
@@ -14,7 +14,7 @@ MARKERS = "osD^v<>"
 @rc_context({"text.parse_math": False})  # Labels are the user's own text.
 def line_plot(lines: dict[str, Sequence[tuple[float | str, float]]], across: str, up: str, log: bool = False) -> str:
     """A PNG data URL. A line whose only point lies at no time is drawn as a level."""
-    axes, handles = _axes(across, up), []
+    axes, handles = new_axes(across, up), []
     for number, points in enumerate(lines.values()):
         x, y = zip(*points, strict=True)
         if log and not any(x):
@@ -34,4 +34,4 @@ def line_plot(lines: dict[str, Sequence[tuple[float | str, float]]], across: str
         labels = [" " + textwrap.shorten(label, 32, placeholder="…") for label in lines]  # A leading _ would hide one.
         axes.figure.legend(handles, labels, loc="outside lower center", ncols=2, fontsize=8, frameon=False)
         axes.figure.set_figheight(3.4 + 0.09 * len(labels))  # type: ignore[union-attr]
-    return _plot(axes)
+    return plot_url(axes)

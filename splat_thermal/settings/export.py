@@ -4,16 +4,10 @@ from dataclasses import dataclass
 
 from splat_thermal.errors import InputError
 from splat_thermal.settings.colours import check_colours, colours_setting, end_setting
-from splat_thermal.settings.schema import required, setting, within
+from splat_thermal.settings.schema import one_of, required, setting, within
 
-FORMATS = "splats", "compressed", "points", "colmap"
 UPS = "auto", "x", "y", "z", "-x", "-y", "-z"
 UP_WORDS = "The axis of the poses' frame that points up, such as z or -y; auto tells it from the camera's attitude"
-
-
-def one_of(name: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise InputError(f"{name} must be {', '.join(choices[:-1])} or {choices[-1]}, not {value!r}.")
 
 
 @dataclass
@@ -45,9 +39,9 @@ class ExportSettings:
 
     def check(self) -> None:
         required("run", self.run, "FOLDER, the folder that train wrote")
-        one_of("format", self.format, ("auto", *FORMATS))
-        one_of("axes", self.axes, ("auto", "upright", "world"))
-        one_of("up", self.up, UPS)
+        one_of("format", self.format, "auto", "splats", "compressed", "points", "colmap")
+        one_of("axes", self.axes, "auto", "upright", "world")
+        one_of("up", self.up, *UPS)
         check_colours(self.colours, self.low, self.high)
         within("every", self.every, 1)
         if not self.out or self.out.lower().endswith(".ply") == (self.form == "colmap"):

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from splat_thermal.settings.colours import check_colours, colours_setting, end_setting
-from splat_thermal.settings.export import UP_WORDS, UPS, one_of
-from splat_thermal.settings.schema import required, setting, within
+from splat_thermal.settings.export import UP_WORDS, UPS
+from splat_thermal.settings.schema import one_of, required, setting, within
 
 
 @dataclass
@@ -22,5 +22,5 @@ class ViewSettings:
         required("run", self.run, "FOLDER, the folder that train wrote")
         required("host", self.host, "ADDRESS, such as 127.0.0.1")
         within("port", self.port, 0, 65535)
-        one_of("up", self.up, UPS)
+        one_of("up", self.up, *UPS)
         check_colours(self.colours, self.low, self.high)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 REST = 0.2  # Seconds without a change, after which a picture is worth refining.
 DRAFT = 0.07  # Seconds that a first picture may take.
-COARSEST = 1 / 8
 
 
 class Changes:
@@ -21,8 +20,8 @@ class Changes:
 class Ladder:
     """A picture is first drawn as finely as can be done at once, and then twice as finely until it is whole."""
 
-    def __init__(self) -> None:
-        self.first, self.scale, self.changed_at = 0.5, 0.0, 0.0
+    def __init__(self, coarsest: float = 1 / 8) -> None:
+        self.coarsest, self.first, self.scale, self.changed_at = coarsest, max(coarsest, 0.5), 0.0, 0.0
 
     @property
     def whole(self) -> bool:
@@ -38,7 +37,8 @@ class Ladder:
             self.scale = self.first
             draw(self.scale)
             took = time.monotonic() - began
-            self.first = min(max(self.first * (0.5 if took > DRAFT else 2 if took < DRAFT / 3 else 1), COARSEST), 1)
+            change = 0.5 if took > DRAFT else 2 if took < DRAFT / 3 else 1
+            self.first = min(max(self.first * change, self.coarsest), 1)
         elif not self.whole and began > self.changed_at + REST:
             self.scale = 2 * self.scale or 1
             draw(self.scale)

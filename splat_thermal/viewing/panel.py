@@ -62,7 +62,8 @@ class Panel:
         if frame != last:
             start = time.monotonic() - scene.seconds[frame]
         lap = scene.seconds[-1] * (1 + 1 / len(scene.seconds))
-        self.slider.value = frame = int(scene.seconds.searchsorted((time.monotonic() - start) % lap, "right")) - 1
+        frame = int(scene.seconds.searchsorted((time.monotonic() - start) % lap, "right")) - 1
+        self.slider.value = frame  # type: ignore[misc]
         self._played = frame, start
         return frame
 

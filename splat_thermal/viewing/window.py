@@ -19,7 +19,8 @@ class Window:
 
     def __init__(self, client: viser.ClientHandle, scene: Scene, palette: Palette) -> None:
         self.client, self.panel, self.flight = client, Panel(client.gui, scene, palette), Flight(client)
-        self.changed, self.ladder = Changes(), Ladder()
+        # A coarse restored frame misleads beside a raw one, so only a NeRF, which is slow, draws any.
+        self.changed, self.ladder = Changes(), Ladder(1) if scene.has_gaussians else Ladder()
         self.mark: tuple[int, int] | None = None  # The pixel that was clicked in the frames.
         self.clicks: deque[tuple[float, float]] = deque(maxlen=1)
         self.overviews: deque[object] = deque(maxlen=1)

@@ -157,8 +157,10 @@ def test_floaters_go_and_what_the_frames_show_stays(model):
     lamp = [*pose[:, 3] + 0.6 * depth * (pose[:, 2] + 0.2 * pose[:, 0]), *shape, 5, 9]
     blob = [*pose[:, 3] + 40 * depth * pose[:, 2], *shape[:4], *[np.log(20 * depth)] * 3, 5, there]
     table = torch.cat([gaussians.table.detach(), torch.tensor([blob, hidden, haze, lamp]).T.float()], 1)
+    gaussians.replace(torch.cat([table[:, :-4], table[:, -1:]], 1), torch.ones(table.shape[1] - 3))
+    before = model.render(pose, lens)
     gaussians.replace(table, torch.ones(table.shape[1]))
-    before, gone = model.render(pose, lens), floaters(model)
+    gone = floaters(model)
     assert gone[-4:].tolist() == [True, True, True, False]
     gaussians.replace(table[:, ~gone], gaussians.footprints[~gone])
     assert np.square(model.render(pose, lens) - before).mean() ** 0.5 < 0.005 * model.units.spread

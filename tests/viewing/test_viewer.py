@@ -119,6 +119,19 @@ def test_a_browser_follows_a_fit_scrubs_and_reads_values(model, small_run, tmp_p
         raw, restored, x, y = click(0.6, 0.6, "at column")
         assert raw == raw_capture(small_run).thermal.frames[frame][int(y), int(x)]
         assert restored == pytest.approx(model.restore(frame, model.lens)[int(y), int(x)], abs=0.56)
+
+        bar = page.locator("img[src^=blob]").last
+        before = bar.get_attribute("src")
+        page.get_by_label("High (counts)").first.fill("30000")
+        expect(bar).not_to_have_attribute("src", before)
+
+        # A window too long for any pinhole is zoomed in, and the recording still plays.
+        page.get_by_label("Show", exact=True).first.click()
+        page.get_by_role("option", name="The scene").click()
+        page.get_by_label("Play", exact=True).first.check()
+        page.set_viewport_size({"width": 1300, "height": 60})
+        until(lambda: camera.aspect > 10 and camera.fov < 0.5)
+        expect(page.locator("#time")).not_to_have_text(page.locator("#time").text_content())
         browser.close()
     assert {url for url in requests if not url.startswith(("blob:", "data:"))} == {f"{server.url}/"}
 
