@@ -37,7 +37,10 @@ def bad_pixels(frames: Frames) -> np.ndarray:
         return np.maximum(cv2.medianBlur(values, 5), max(np.median(values), 1))
 
     stuck = (change < 0.05 * cv2.medianBlur(change, 5)) & (cv2.medianBlur(change, 5) > 8)
-    return stuck | (flicker > 8 * usual(flicker)) | (offset > 8 * (usual(offset) + usual(flicker)))
+    # The edges of something small and far hotter than the scene stand out too, wherever it lingers.
+    swing = np.ptp([cv2.medianBlur(image, 3) for image in images], axis=0).astype(np.float32)
+    passed = cv2.dilate(swing, np.ones((5, 5))) > 8 * max(float(np.median(swing)), 1)
+    return stuck | (~passed & ((flicker > 8 * usual(flicker)) | (offset > 8 * (usual(offset) + usual(flicker)))))
 
 
 def _alone(image: np.ndarray) -> np.ndarray:

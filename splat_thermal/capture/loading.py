@@ -10,7 +10,8 @@ from splat_thermal.capture.dataset import read_dataset
 from splat_thermal.capture.habits import read_plates, without_habits
 from splat_thermal.capture.loose import read_loose
 from splat_thermal.capture.masks import masked, read_mask
-from splat_thermal.capture.radiometry import in_counts, values_of
+from splat_thermal.capture.plates import Plates
+from splat_thermal.capture.radiometry import counts_of, in_counts, values_of
 from splat_thermal.capture.recording import Capture, Stream
 from splat_thermal.capture.sources import open_frames
 from splat_thermal.capture.tones import check_tones
@@ -58,6 +59,8 @@ def _in_counts(capture: Capture, data: DataSettings) -> Capture:
             capture = capture.noting(
                 "The frames state no unit, and are called counts. For temperatures, give data.unit."
             )
+    if plates := capture.plates:
+        capture = replace(capture, plates=Plates(counts_of(plates.hot, values), counts_of(plates.cold, values)))
     if slow:
         theirs = values_of(slow.thermal.frames, slow.values, data)
         alike = not (values.linear or theirs.linear) and slow.thermal.frames[0].dtype == thermal.frames[0].dtype

@@ -14,7 +14,7 @@ from splat_thermal.capture.imu import Imu, read_mounted_imu
 from splat_thermal.capture.pose_files import given_lens, given_poses
 from splat_thermal.capture.recording import Capture, Stream, checked_stream
 from splat_thermal.capture.ros import rig
-from splat_thermal.capture.ros.bag import IMAGES, IMUS
+from splat_thermal.capture.ros.bag import IMAGES, IMUS, LENSES
 from splat_thermal.capture.ros.images import thermal_topic
 from splat_thermal.capture.slow import slow_settings
 from splat_thermal.capture.sources import Place, timed_source
@@ -48,7 +48,7 @@ class _Pass:
         assert data.frames
         self.data, self.place, self.main = data, Place.of(data.frames), main
         self.bag = self.place.bag if self.place.is_bag else None
-        calibration = Place.of(data.calibration) if data.calibration else None
+        calibration = Place.of(data.calibration, self.place) if data.calibration else None
         self.chain: Camchain | None = main.chain if main else None
         if calibration and not (main or calibration.is_bag):
             self.chain = read_camchain(calibration.path)
@@ -63,10 +63,10 @@ class _Pass:
         self.stamps_ns = self._times()
         self.sides = {side: found for side in SIDES if (found := self._side(side))}
         if not (main or self.chain) and (calibration or self.bag):
-            self.chain = self._bag_chain(calibration or self.place)
+            self.chain = self._bag_chain(calibration)
         if not self.chain and (needs := [name for name in (*SIDES, "slow") if getattr(data, name)]):
             raise InputError(f"data.{needs[0]} needs data.calibration, or CameraInfo in the bag.")
-        if data.camera and not (self.chain or self.bag):
+        if data.camera and not self.chain:
             raise InputError("data.camera names an entry of data.calibration, and would be ignored without it.")
         self.camera: str | None = main.camera if main else self._entry(self.place, self.source, data.camera)
 
@@ -100,21 +100,27 @@ class _Pass:
         )
         return self.source.frames.indices * STILLS_SECONDS * 10**9
 
-    def _bag_chain(self, place: Place) -> Camchain | None:
-        bag = place.bag
-        topics = [
-            self.source.topic
-            or bag.choose(self.data.camera or thermal_topic(bag), IMAGES, "images", "data.calibration")
-        ]
-        topics += [source.topic or name for _, source, name in self.sides.values()]
-        if self.data.poses_of:
-            topics.append(self.data.poses_of)
-        known = [found[0] for topic in topics if len(found := bag.matching(topic, IMAGES)) == 1]
-        chain = rig.bag_camchain(bag, known) if bag.matching(topics[0], IMAGES) else None
-        if chain is None and self.data.calibration:
-            raise InputError(f"{place} has no CameraInfo with a calibration beside {topics[0]}.")
-        if chain and not self.data.calibration:
+    def _bag_chain(self, calibration: Place | None) -> Camchain | None:
+        bag = (calibration or self.place).bag
+        info = (
+            bag.choose(calibration.part, LENSES, "CameraInfo", "data.calibration")
+            if calibration and calibration.part
+            else ""
+        )
+        topics = [self.source.topic or self.data.camera or thermal_topic(bag)]
+        topics += [source.topic or name for _, source, name in self.sides.values()] + [self.data.poses_of or ""]
+        known = [found[0] if len(found := bag.matching(topic, IMAGES)) == 1 else "" for topic in topics]
+        chain = rig.bag_camchain(bag, known[0], list(filter(None, known[1:])), info)
+        if chain and not calibration:
             self.notes.append("The lens is the bag's CameraInfo.")
+        elif not chain and (calibration or bag.topics(LENSES)):
+            problem = f"{bag.path} has no calibrated CameraInfo beside the thermal images."
+            advice = (
+                f"Name one, as in data.calibration={bag.path}:TOPIC: {', '.join(bag.topics(LENSES)) or 'it has none'}."
+            )
+            if calibration:
+                raise InputError(f"{problem} {advice}")
+            self.notes.append(f"{problem} The lens is estimated. {advice}")
         return chain
 
     def _entry(self, place: Place, source: Source, name: str | None, setting: str = "data.camera") -> str | None:

@@ -33,7 +33,7 @@ def values_of(frames: Frames, given: Values, data: DataSettings) -> Values:
     else:
         values = given
     if values.planck:
-        kelvin = float(values.shown(_counts(np.array(middle), values))) + ZERO_CELSIUS
+        kelvin = float(values.shown(counts_of(np.array(middle), values))) + ZERO_CELSIUS
         if not USUAL_KELVIN[0] < kelvin < USUAL_KELVIN[1]:
             raise InputError(
                 f"The frames' usual number, {middle:g}, would be no temperature of a scene. "
@@ -52,7 +52,7 @@ def in_counts(frames: Frames, values: Values) -> Frames:
 
         def convert(frame: np.ndarray) -> np.ndarray:
             with np.errstate(all="ignore"):
-                counts = _counts(frame, values).astype(np.float32)
+                counts = counts_of(frame, values).astype(np.float32)
             if not (np.abs(counts) < 1e15).all():
                 raise _not_finite()
             return counts
@@ -61,7 +61,7 @@ def in_counts(frames: Frames, values: Values) -> Frames:
     return frames if frames[0].dtype in (np.uint8, np.uint16) else frames.mapped(_unsigned, "unsigned")
 
 
-def _counts(numbers: np.ndarray, values: Values) -> np.ndarray:
+def counts_of(numbers: np.ndarray, values: Values) -> np.ndarray:
     if values.linear is None:
         return numbers / values.step
     celsius = values.linear[0] * numbers + values.linear[1]

@@ -42,8 +42,9 @@ class Place:
 
     @property
     def is_bag(self) -> bool:
-        """A folder with images is one of frames, whatever lies beside them."""
-        return bool(bag_files(self.path)) and not (self.path.is_dir() and images.in_folder(self.path))
+        """A folder with images is one of frames, whatever lies beside them, unless ROS 2 made it."""
+        loose = self.path.is_dir() and not (self.path / "metadata.yaml").exists()
+        return bool(bag_files(self.path)) and not (loose and images.in_folder(self.path))
 
     @property
     def bag(self) -> Bag:

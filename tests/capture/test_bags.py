@@ -122,6 +122,17 @@ def test_the_lens_is_the_camera_infos_unless_that_is_blank(calibrated):
     assert (rectified.thermal.lens == replace(LENS, coefficients=(0, 0, 0, 0))) == calibrated
 
 
+def test_a_camera_info_that_lies_elsewhere_is_offered_and_can_be_named():
+    with writing_bag(Path("a.bag")) as bag:
+        bag.images("/ir/image_raw", STAMPS, STACK)
+        bag.lens("/ir_info", STAMPS[0], LENS)
+        bag.lens("/rgb/camera_info", STAMPS[0], LENS.scaled(2))
+    assert "data.calibration=a.bag:TOPIC: /ir_info, /rgb/camera_info" in read().notes[0]
+    np.save("a.npy", STACK)
+    assert read(calibration="/ir_info").thermal.lens == LENS
+    assert read("a.npy", fps=60, calibration="a.bag:/ir_info").thermal.lens == LENS
+
+
 def test_poses_of_any_part_of_the_rig_become_the_thermal_cameras():
     with writing_bag(Path("a.bag")) as bag:
         bag.images("/ir", STAMPS, STACK, "/optical")

@@ -46,13 +46,17 @@ def open_images(files: Sequence[Path], where: Path, thermal: bool) -> Source:
     """Only the headers are read now. No file stays open."""
     check_count(len(files), where)
     kinds: dict[tuple[str, Values], Path] = {}
-    counts, readers = [], []
+    counts, readers, radiometric = [], [], []
     for file in files:
         with reading(file, "a frame"), warnings.catch_warnings(action="ignore"):
             kind, count, read, values = _survey(file, thermal)
         kinds.setdefault((kind, values), file)
         counts.append(count)
         readers.append(read)
+        radiometric += [file] * (kind == FLIR_KIND)
+    if where.is_dir() and 0 < len(radiometric) < len(files):  # The camera saves a photo beside each.
+        note = f"{len(files) - len(radiometric)} pictures among the radiometric JPEGs are left out."
+        return replace(open_images(radiometric, where, thermal), notes=(note,))
     if len(kinds) > 1:
         found = ", ".join(f"{file.name} is {kind}{_scale(values)}" for (kind, values), file in list(kinds.items())[:4])
         raise InputError(f"The frames in {where} differ: {found}.")

@@ -21,33 +21,34 @@ def plain(topic: str) -> str:
     return topic.removesuffix("/compressed").strip("/")
 
 
-def bag_camchain(bag: Bag, topics: list[str]) -> Camchain | None:
-    """For the thermal camera's topic and then others, those with a CameraInfo beside them. TF mounts them."""
-    tree, rig, imus, cameras = Tree.of(bag), bag.frame(topics[0]), bag.topics(IMUS), list[Camera]()
-    for topic in dict.fromkeys(topics):
-        wanted = f"{plain(topic).rpartition('/')[0]}/camera_info".strip("/")
-        infos = [other for other in bag.topics(LENSES) if other.strip("/") == wanted]
-        if not infos and len(bag.topics(IMAGES)) == len(bag.topics(LENSES)) == 1:
-            infos = bag.topics(LENSES)
-        lens = _lens(bag, infos[0], "rect" in plain(topic).rpartition("/")[2]) if infos else None
-        if lens is None and not cameras:
-            return None
-        if lens is not None:
-            frame = bag.frame(topic)
-            mount = np.eye(4) if not cameras else tree.mounting(frame, rig) if frame != rig else None
-            imu = tree.mounting(frame, bag.frame(imus[0])) if len(imus) == 1 else None
-            cameras.append(Camera(topic, topic, lens, mount, imu))
+def bag_camchain(bag: Bag, thermal: str, others: list[str], info: str = "") -> Camchain | None:
+    """For those topics of images, if the thermal one has a CameraInfo: `info`, or the one beside it. TF mounts them."""
+    if not (info := info or _beside(bag, thermal)) or not (lens := _lens(bag, info, thermal)):
+        return None
+    tree, rig, imus = Tree.of(bag), bag.frame(thermal or info), bag.topics(IMUS)
+    imu = tree.mounting(rig, bag.frame(imus[0])) if len(imus) == 1 else None
+    cameras = [Camera(thermal or info, thermal, lens, np.eye(4), imu)]
+    for topic in dict.fromkeys(others):
+        if topic != thermal and (info := _beside(bag, topic)) and (lens := _lens(bag, info, topic)):
+            frame = bag.frame(topic)  # Drivers that were not told otherwise give all cameras one frame.
+            cameras.append(Camera(topic, topic, lens, tree.mounting(frame, rig) if frame != rig else None))
     return Camchain(bag.path, cameras)
 
 
-def _lens(bag: Bag, topic: str, rectified: bool) -> Lens | None:
+def _beside(bag: Bag, topic: str) -> str:
+    infos, wanted = bag.topics(LENSES), f"{plain(topic).rpartition('/')[0]}/camera_info".strip("/")
+    alone = len(infos) == 1 and len(bag.topics(IMAGES)) <= 1
+    return next((info for info in infos if alone or (topic and info.strip("/") == wanted)), "")
+
+
+def _lens(bag: Bag, topic: str, images: str) -> Lens | None:
     """None for a driver that was given no calibration."""
     with reading(bag.path, f"the lens on {topic}"):
         info = bag.first(topic)
         k, d, p = (getattr(info, name if bag.reader.is2 else name.upper()) for name in "kdp")
         if not k[0]:
             return None
-        if rectified:
+        if "rect" in plain(images).rpartition("/")[2].split("_"):
             k, d = p.reshape(3, 4)[:, :3].ravel(), []
         return camera_info_lens(info.width, info.height, k, info.distortion_model, d, f"{bag.path}:{topic}")
 
