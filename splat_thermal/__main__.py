@@ -3,7 +3,6 @@
 import sys
 from difflib import get_close_matches
 from importlib import import_module
-from importlib.util import find_spec
 
 import splat_thermal
 from splat_thermal.command_line.usage import COMMAND, row
@@ -15,7 +14,7 @@ EXAMPLE = f"""\
 
 
 def overview() -> str:
-    modules = {verb: import_module(f"splat_thermal.{verb}") for verb in VERBS if find_spec(f"splat_thermal.{verb}")}
+    modules = {verb: import_module(f"splat_thermal.{verb}") for verb in VERBS}
     verbs = "\n".join(row(verb, str(module.__doc__).partition("\n\n")[0], 13) for verb, module in modules.items())
     heading = f"Usage: {COMMAND} VERB NAME=VALUE ...\n\n{str(splat_thermal.__doc__).splitlines()[0]}"
     return f"{heading}\n\n{verbs}\n\n{COMMAND} VERB --help lists a verb's settings. For example:\n\n{EXAMPLE}"

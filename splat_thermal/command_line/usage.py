@@ -25,6 +25,10 @@ class Entry(NamedTuple):
     default: str  # As it would be typed. It is empty for a setting that is unset.
     words: str
 
+    @property
+    def group(self) -> str:
+        return self.name.partition(".")[0] if "." in self.name else ""
+
 
 def entries(schema: type) -> list[Entry]:
     """All that can be typed: the presets, the settings that have no group, and then group after group."""
@@ -37,7 +41,7 @@ def entries(schema: type) -> list[Entry]:
     settings = [
         Entry(name, _typed(value), fields[name].metadata.get("words", "")) for name, value in defaults(schema).items()
     ]
-    return presets + sorted(settings, key=lambda entry: "." in entry.name)
+    return presets + sorted(settings, key=lambda entry: bool(entry.group))
 
 
 def _typed(value: Any) -> str:
@@ -56,8 +60,8 @@ def row(term: str, words: str, indent: int = INDENT) -> str:
 def usage(schema: type, verb: ModuleType) -> str:
     groups = [
         "\n".join(row(f"{entry.name}={entry.default}", entry.words) for entry in group)
-        for _, group in groupby(entries(schema), lambda entry: "." in entry.name and entry.name.partition(".")[0])
+        for _, group in groupby(entries(schema), lambda entry: entry.group)
     ]
     heading = f"Usage: {COMMAND} {Path(str(verb.__file__)).stem} NAME=VALUE ..."
-    sweeps = "With --multirun, NAME=A,B,C runs each value in turn."
-    return "\n\n".join([heading, str(verb.__doc__).strip(), "Settings, with their defaults:", *groups, sweeps])
+    sweeps = ["With --multirun, NAME=A,B,C runs each value in turn."] * ("method" in groups_of(schema))
+    return "\n\n".join([heading, str(verb.__doc__).strip(), "Settings, with their defaults:", *groups, *sweeps])

@@ -7,7 +7,7 @@ from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from splat_thermal.errors import InputError
+from splat_thermal.errors import InputError, writing
 from splat_thermal.fitting.model import Model
 from splat_thermal.fitting.run_folder import load_model, stored_settings
 from splat_thermal.raster.backends import choose_device
@@ -30,14 +30,16 @@ def restore(settings: RestoreSettings, model: Model | None = None) -> None:
     if settings.kind == "folder":
         from splat_thermal.restoring.folder import write_folder
 
-        write_folder(reel, out)
+        with writing(out):
+            write_folder(reel, out)
     else:
-        with _whole_file(out, settings.overwrite) as scratch:
+        with writing(out), _whole_file(out, settings.overwrite) as scratch:
             _write_file(reel, scratch, run)
     size, depth = f"{reel.lens.width}x{reel.lens.height}", " with depth" * settings.depth
-    print(f"Wrote {len(reel)} restored frames of {reel.footage.label}, {size}{depth}, to {out}")
+    print(f"Wrote {len(reel)} restored {size} frames{depth} from {reel.footage.label} to {out}")
     if not model:
         other = "restored" if settings.kind == "video" else "restored.mp4 side_by_side=true"
+        other = "celsius format=tiff" if reel.footage.values.planck and not reel.unit else other
         print(f"Next: splat-thermal restore run={shlex.quote(str(run))} out={other}")
 
 

@@ -12,6 +12,7 @@ from splat_thermal.restoring.canvas import Canvas
 from splat_thermal.restoring.reel import Picture, Reel
 
 TICKS = 90_000  # A second.
+LONGEST_PAUSE = 3600  # Seconds. The file counts a frame's ticks in 32 bits.
 LARGEST_SIDE = 4096  # Many decoders go no further.
 # A fixed quantiser keeps detail under fast motion, which is just where a rate factor gives it up.
 # With no B-frames, each frame's duration in the file is the time until the next is shown.
@@ -25,9 +26,10 @@ def write_video(reel: Reel, path: Path, canvas: Canvas) -> None:
         size = "x".join(map(str, canvas.size))
         raise InputError(f"The video would be {size}, and players stop at {LARGEST_SIDE} a side. Lower scale.")
     rate = reel.settings.fps or (1 if reel.path.stills else 1 / reel.path.period)
-    seconds = (reel.stamps_ns - reel.stamps_ns[0]) * 1e-9 * reel.settings.slow
-    seconds, order = np.arange(len(reel)) / rate if reel.path.stills else seconds, np.arange(len(reel) + 1)
-    ticks = np.round(np.append(seconds, seconds[-1] + 1 / rate) * TICKS).astype(np.int64)
+    lasts = np.full(len(reel), 1 / rate)
+    if not reel.path.stills:
+        lasts[:-1] = np.minimum(np.diff(reel.stamps_ns) * 1e-9 * reel.settings.slow, LONGEST_PAUSE)
+    ticks, order = np.round(np.append(0, lasts.cumsum()) * TICKS).astype(np.int64), np.arange(len(reel) + 1)
     ticks = np.maximum.accumulate(ticks - order) + order  # No two frames may share a tick.
 
     with av.open(str(path), "w", "mp4", {"movflags": "faststart"}) as container:

@@ -1,9 +1,11 @@
 """The commands, as users type them."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -11,11 +13,15 @@ import h5py
 import numpy as np
 import pytest
 import yaml
+from hydra.core.global_hydra import GlobalHydra
 
+from splat_thermal.__main__ import VERBS
 from splat_thermal.capture.calibration import format_camchain, read_camchain
 from splat_thermal.capture.loading import open_capture
 from splat_thermal.capture.pose_files import format_tum, read_tum
+from splat_thermal.command_line.entry import main
 from splat_thermal.settings.data import DataSettings
+from splat_thermal.settings.schema import setting
 
 RUN_FILES = {"config.yaml", "checkpoint.pt", "model.ply", "trajectory.tum", "report.html", "metrics.json"}
 
@@ -200,3 +206,47 @@ def test_a_simulated_dataset_is_replaced_only_on_request(command):
     assert "overwrite=true" in command(*arguments, "simulation.tau=0")
     assert command(*arguments, "simulation.tau=0", "overwrite=true") is None
     assert yaml.safe_load(Path("data/simulated.yaml").read_text())["settings"]["tau"] == 0
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_help_has_words_for_every_setting(command, capsys, verb):
+    assert command(verb, "--help") is None
+    text = capsys.readouterr().out
+    assert text.startswith(f"Usage: splat-thermal {verb} ")
+    assert not re.findall(r"^  \S+=\S* *\n(?! {20})", text, re.MULTILINE)
+
+
+def test_help_and_a_mistyped_setting_load_nothing_heavy():
+    code = """if True:
+        import contextlib, sys
+        from splat_thermal.__main__ import VERBS, command
+        for arguments in [[], *([verb, *rest] for verb in VERBS for rest in (["--help"], ["out=x", "nonsense=1"]))]:
+            sys.argv[1:] = arguments
+            with contextlib.suppress(SystemExit):
+                command()
+        sys.exit(" ".join({"numpy", "torch", "hydra", "omegaconf"} & set(sys.modules)) or None)
+    """
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert all(f"\n  {verb} " in done.stdout for verb in VERBS)
+
+
+def test_a_mistyped_verb_or_dashes_get_advice(command):
+    assert "Did you mean restore?" in command("__main__", "restor")
+    assert "out=VALUE" in command("__main__", "restore", "--out", "frames")
+
+
+def test_lists_may_be_typed_with_or_without_brackets(monkeypatch):
+    @dataclass
+    class Lists:
+        names: list[str] = setting([], "")
+        counts: list[int] = setting([], "")
+
+        def check(self):
+            seen.append(self)
+
+    seen = []
+    monkeypatch.setattr(sys, "argv", ["verb", "names=[a, b: c d=1, 'e,f', g h=[1,2]]", "counts=1,2"])
+    GlobalHydra.instance().clear()
+    main(Lists, lambda settings: None)
+    assert seen[-1] == Lists(["a", "b: c d=1", "e,f", "g h=[1,2]"], [1, 2])
