@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from splat_thermal.capture.imu import Imu
 from splat_thermal.capture.loading import open_capture
+from splat_thermal.capture.ros.bag import Bag
 from splat_thermal.capture.sources import Place, open_source
 from splat_thermal.errors import InputError
 from splat_thermal.geometry.lens import Lens
@@ -55,6 +56,18 @@ def test_a_folder_of_a_recordings_parts_is_one_bag():
         with writing_bag(Path(name)) as bag:
             bag.images("/ir", STAMPS[part], STACK[part])
     np.testing.assert_array_equal(read(".").thermal.frames.sample(6), STACK)
+
+
+def test_a_recorders_clock_may_step_back_between_the_parts_of_a_bag(monkeypatch):
+    with writing_bag(Path("a_db3")) as bag:
+        bag.images("/ir", STAMPS, STACK)
+    messages = Bag.messages
+
+    def stepped(*args, **window):
+        return ((topic, logged % 10**8, image) for topic, logged, image in messages(*args, **window))
+
+    monkeypatch.setattr(Bag, "messages", stepped)
+    np.testing.assert_array_equal(read("a_db3").thermal.frames.sample(6), STACK)
 
 
 def test_every_encoding_is_exact():

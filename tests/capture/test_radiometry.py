@@ -126,7 +126,8 @@ def test_flir_jpegs_give_temperatures_times_and_places():
         write_flir(Path(f"FLIR{index}.jpg"), whole(raw), 1.7e9 + index / 4, emissivity, tags)
     Image.new("RGB", (3000, 16), "green").save("FLIR4.jpg")
     capture = open_capture(DataSettings(frames="."))
-    assert capture.notes == ("1 pictures among the radiometric JPEGs are left out.",)
+    assert "differ in their emissivity" in capture.notes[0]
+    assert "1 pictures among the radiometric JPEGs" in capture.notes[1]
     counts = capture.thermal.frames.sample(4)
     np.testing.assert_allclose(capture.values.shown(counts), celsius, atol=0.02)
     np.testing.assert_allclose(counts, flir_counts(celsius), atol=1)

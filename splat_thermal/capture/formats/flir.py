@@ -29,21 +29,26 @@ def open_flir(files: Sequence[Path], where: Path, identity: str) -> Source:
     """In degrees Celsius, under the emissivity, air and window that each file holds."""
     from flyr.thermal import parse_camera_info
 
-    stamps, planck = [], None
+    stamps, curves, surroundings = [], [], set()
     for file in files:
         with reading(file, "FLIR's radiometric data"):
             data, camera = _located(file)
             seconds, milliseconds = struct.unpack_from("<IH", data, camera[2] + TIME_AT)
-            stamps.append(seconds * 10**9 + milliseconds * 10**6)
-            if planck is None:
-                given = parse_camera_info(io.BytesIO(data), camera)
-                r1, r2, b, f, o = (float(given[f"planck_{name}"]) for name in ("r1", "r2", "b", "f", "o"))
-                planck = r1 / r2, b, f, -o
-                if not (0 < r1 / r2 < 1e12 and 500 < b < 10_000 and 0 <= f < 3 and abs(o) < 1e6):
-                    raise InputError(f"{file} is damaged, or is not radiometric: its Planck constants make no sense.")
-    frames = spooled(_celsius(files), len(files), where, identity, True)
+            given = parse_camera_info(io.BytesIO(data), camera)
+        r1, r2, b, f, o = (float(given[f"planck_{name}"]) for name in ("r1", "r2", "b", "f", "o"))
+        if not (0 < r1 < 1e12 * r2 and 500 < b < 10_000 and 0 <= f < 3 and abs(o) < 1e6):
+            raise InputError(f"{file} is damaged, or is not radiometric: its Planck constants make no sense.")
+        stamps.append(seconds * 10**9 + milliseconds * 10**6)
+        curves.append((r1 / r2, b, f, -o))
+        surroundings.add(tuple(value for name, value in given.items() if not name.startswith(("raw", "camera"))))
     timed = stamps[0] > 0 and (np.diff(stamps) > 0).all()
-    return Source(frames, np.array(stamps, np.int64) if timed else None, replace(stated("celsius"), planck=planck))
+    note = "The JPEGs differ in their emissivity, surroundings or Planck constants. Each is read under its own."
+    return Source(
+        spooled(_celsius(files), len(files), where, identity, True),
+        np.array(stamps, np.int64) if timed else None,
+        replace(stated("celsius"), planck=curves[0]),
+        notes=(note,) * (len(surroundings) > 1),
+    )
 
 
 def _located(file: Path) -> tuple[bytes, tuple[int, int, int, int]]:

@@ -56,7 +56,8 @@ def open_images(files: Sequence[Path], where: Path, thermal: bool) -> Source:
         radiometric += [file] * (kind == FLIR_KIND)
     if where.is_dir() and 0 < len(radiometric) < len(files):  # The camera saves a photo beside each.
         note = f"{len(files) - len(radiometric)} pictures among the radiometric JPEGs are left out."
-        return replace(open_images(radiometric, where, thermal), notes=(note,))
+        source = open_images(radiometric, where, thermal)
+        return replace(source, notes=(*source.notes, note))
     if len(kinds) > 1:
         found = ", ".join(f"{file.name} is {kind}{_scale(values)}" for (kind, values), file in list(kinds.items())[:4])
         raise InputError(f"The frames in {where} differ: {found}.")

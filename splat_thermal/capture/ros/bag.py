@@ -64,7 +64,7 @@ def open_bag(path: Path) -> "Bag":
 
 class Bag:
     def __init__(self, path: Path, identity: str) -> None:
-        from rosbags.highlevel import AnyReader, AnyReaderError
+        from rosbags.highlevel import AnyReader
         from rosbags.typesys import Stores, get_typestore
 
         self.path, self.identity = path, identity
@@ -73,9 +73,9 @@ class Bag:
         self.reader = AnyReader(parts, default_typestore=get_typestore(Stores.LATEST))
         try:
             self.reader.open()
-        except AnyReaderError as error:
+        except Exception as error:  # Damage raises all kinds.
             raise InputError(
-                f"Cannot read the bag {path}: {str(error)[:200].rstrip('.')}. One whose recording was cut short is "
+                f"Cannot read the bag {path}: {str(error)[:200].rstrip('.') or 'it is damaged'}. One whose recording was cut short is "
                 "mended by `rosbag reindex`, `ros2 bag reindex` or `mcap recover`."
             ) from error
         self.types = {link.topic: link.msgtype for link in self.reader.connections if link.msgcount}

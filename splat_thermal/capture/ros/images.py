@@ -47,7 +47,7 @@ def open_topic(bag: Bag, wanted: str, thermal: bool, setting: str) -> Source:
     grey(_pixels(bag.first(topic), where, thermal), where, thermal)  # Before the whole bag is read.
     (table,) = bag.tables(topic).values()
     count = len(table.stamps_ns)
-    if _seeks_slowly(bag):
+    if _seeks_slowly(bag) or (np.diff(table.logged_ns) < 0).any():
         images = (_pixels(message, where, thermal) for _, _, message in bag.messages(topic))
         frames = spooled(images, count, where, identity, thermal)
     else:
