@@ -88,11 +88,14 @@ def read_images(path: Path) -> list[tuple[str, int, list[float]]]:
 
 def read_points(path: Path) -> np.ndarray:
     """`[P, 3]`."""
+    points = []
     with reading(file := part(path, "points3D"), "COLMAP's points"):
         if file.suffix == ".txt":
-            points = [(float(x), float(y), float(z)) for _, x, y, z, _, *_ in _lines(file)]
+            for cells in _lines(file):
+                if len(cells) < 8 or len(cells) % 2 or not "".join([cells[0], *cells[4:7]]).isdigit():
+                    raise InputError(f"{file} has a line that is no point: {' '.join(cells)[:120]!r}.")
+                points.append(tuple(map(float, cells[1:4])))
         else:
-            points = []
             for take, skip in _records(file):
                 x, y, z, sightings = take("8x3d11xQ")
                 points.append((x, y, z))

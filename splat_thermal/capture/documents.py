@@ -45,7 +45,7 @@ def _unpacked(element: ElementTree.Element) -> Any:
 def numbers(value: Any) -> list[float]:
     """Those of a list, of a list of rows, or of a matrix with `data` as OpenCV and ROS write it."""
     value = value["data"] if isinstance(value, dict) else value
-    rows = value.split() if isinstance(value, str) else value
+    rows = (value.split() or [""]) if isinstance(value, str) else value
     cells = (cell for row in rows for cell in (row if isinstance(row, list) else [row]))
     return [float(re.sub(r"\.(?=nan|inf)", "", cell, flags=re.I) if isinstance(cell, str) else cell) for cell in cells]
 

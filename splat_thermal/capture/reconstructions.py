@@ -110,7 +110,7 @@ def read_colmap(path: Path) -> Reconstruction:
     if lost := {camera for _, camera, _ in images} - cameras.keys():
         raise InputError(f"{path} has images of camera {min(lost)}, and no such camera.")
     poses = np.array([pose for *_, pose in images]).reshape(-1, 7)
-    written = transforms(poses[:, [1, 2, 3, 0]], poses[:, 4:], colmap_files.part(path, "images")) if images else []
+    written = transforms(poses[:, [1, 2, 3, 0]], poses[:, 4:], colmap_files.part(path, "images")) if images else poses
     shots = [
         Shot(PureWindowsPath(name), transform, f"cam{camera}", *cameras[camera])
         for (name, camera, _), transform in zip(images, written, strict=True)

@@ -50,7 +50,7 @@ class Table:
     times: list[Decimal]  # Decimal keeps every nanosecond of an epoch time.
     unit: str  # Of the times, as the header gives it.
     values: np.ndarray  # [N, C]: the other columns that were asked for
-    files: list[str]  # The image that each row names, if all do.
+    files: list[str]  # The image that each row names, if they do.
     places: list[int]  # Where the columns stand in a row.
     euroc: bool
 
@@ -75,7 +75,7 @@ def _rows(text: str) -> Iterator[_Row]:
         content = _COMMENT.split(line, 1)[0] if len(line) <= LONGEST_LINE else "#"
         file = _FILE.search(content) if re.search(r"\.[a-zA-Z]{3}", content) else None
         content = _DATE.sub(_seconds, content.replace(file[0], "file") if file else content)
-        content = content.replace('"', "").replace("'", "").strip()
+        content = content.replace('"', " ").replace("'", " ").strip()
         if not re.search(r"\d\.\d", content) and re.search(r";|\d\s+[-+\d]", content):
             content = re.sub(r"(?<=\d),(?=\d)", ".", content)
         yield _Row(number, line, _SEPARATOR.split(content.rstrip(",;| \t")), file[0] if file else "")
@@ -94,7 +94,8 @@ def _is_title(row: _Row, width: int) -> bool:
     """A first row with a damaged time must not pass for one."""
     first = next(filter(None, row.cells), "")
     stamp = re.search(r"\d{9}|\d\.\d{3}", first) and len(row.cells) == 1
-    return not (row.file or stamp or _count([first]) or _NO_NUMBER.fullmatch(first) or _count(row.cells) >= width)
+    blank = _NO_NUMBER.fullmatch(first) and (first != "-" or _count(row.cells))  # A row of units may begin so.
+    return not (row.file or stamp or blank or _count([first]) or _count(row.cells) >= width)
 
 
 def _layout(titles: list[_Row], first: _Row, names: list[str]) -> tuple[Header | None, list[int], int]:
@@ -121,7 +122,7 @@ def read_table(path: Path, what: str, columns: str) -> Table:
         if first is None:
             raise InputError(f"{path} holds no lines of the form `{columns}`.")
         header, places, count = _layout(titles, first, names)
-        repeats, times, values, files, ends = {title.line for title in titles}, [], array("d"), [], []
+        repeats, times, values, files, ends = {title.line for title in titles}, [], array("d"), [], list[str]()
         for row in chain([first], rows):
             if not any(row.cells) or row.line in repeats:
                 continue
@@ -134,6 +135,8 @@ def read_table(path: Path, what: str, columns: str) -> Table:
                     f"Line {row.number} of {path} should hold `{layout}` as numbers with decimal points{others}, "
                     f"not {row.line[:120]!r}."
                 )
+            if bool(row.file) != bool(first.file):
+                raise InputError(f"Only one of lines {first.number} and {row.number} of {path} names an image.")
             times.append(Decimal(picked[0]))
             values.extend(map(float, picked[1:]))
             files.append(row.file)
@@ -144,7 +147,7 @@ def read_table(path: Path, what: str, columns: str) -> Table:
     numbers = np.array(values).reshape(len(times), len(factors)) * factors
     euroc = "prsrx" in header.names if header else count > len(names)
     unit = header.units[places[0]] if header else ""
-    return Table(path, times, unit, numbers, files if all(files) else [], places, euroc)
+    return Table(path, times, unit, numbers, files if first.file else [], places, euroc)
 
 
 def _cut_short(column: list[str]) -> bool:

@@ -67,7 +67,7 @@ def _doubts(poses: Poses, pairs: Pairs, shifts: np.ndarray, miss: float, travel:
     if better := [one for one in readings if one.miss < min(miss / CLEARLY_BETTER, EXPLAINED * travel)]:
         least = min(one.miss for one in better)
         best, *others = sorted((one for one in better if one.miss <= AS_GOOD * least), key=lambda one: len(one.changes))
-        problem += f" Read as {', '.join(best.changes)}, they miss by {best.miss:.1f} px: add {best.settings}."
+        problem += f" Read as {', '.join(best.changes)}, they miss by {best.miss:.1f} px: set {best.settings}."
         others = [one for one in others if not set(best.changes) < set(one.changes)]
         problem += f" This motion fits {others[0].settings} too." if others else ""
         refused = miss > WORST_FIT or miss > EXPLAINED * travel

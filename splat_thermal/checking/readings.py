@@ -45,7 +45,7 @@ def other_readings(poses: GivenPoses, pairs: Pairs, shifts: np.ndarray) -> Itera
             mount = rest.read(Convention(axes=axes), owner, poses.camera, poses.chain).world_from_camera[0]
             convention = Convention(direction, order, axes)
             if changes := (*map(_described, convention.words(poses.convention)), *_whose(owner, poses)):
-                words = "+".join(convention.words(usual)) or direction * (poses.convention != usual)
+                words = "+".join(convention.words(usual) or convention.words(poses.convention))
                 settings = [f"data.poses_as={words}"] * bool(words) + [f"data.poses_of={owner}"] * (
                     owner != poses.owner
                 )

@@ -24,7 +24,7 @@ WORST_FIT = 1.5  # Pixels. With a larger median error, the poses do not explain 
 # Of the middle row's time, the readout (seconds) and the mounting's turn (radians):
 SPREADS = np.array([1.0, 0.03, *[np.radians(3)] * 3])  # what may be expected,
 WORST_ERRORS = np.array([0.002, 0.002, *[np.radians(0.3)] * 3])  # and the standard errors that still give a value.
-CLEAR_SHIFT = 5  # Standard errors. A shift so large is given however rough it is: it is a far better start than none.
+CLEAR_SHIFT = 10  # Standard errors. A shift so large may be twice as rough: it is a far better start than none.
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def _search(posed: Posed, tau: float, free: np.ndarray) -> Clock:
     values = min(starts, key=lambda start: np.log1p(np.square(_misses(pairs, start))).sum())
     values, errors = _refine(pairs, values, given, free)
     told = errors < WORST_ERRORS
-    told[0] |= abs(values[0] - given[0]) > max(CLEAR_SHIFT * errors[0], posed.stream.period / 2)
+    told[0] |= errors[0] < min(abs(values[0] - given[0]) / CLEAR_SHIFT, 2 * WORST_ERRORS[0])
     told[2:] = told[2:].all()
     if told[0] and (told != free).any():  # What cannot be told goes back to its given value.
         values = _refine(pairs, np.where(told, values, given), given, told)[0]

@@ -97,6 +97,7 @@ def test_a_camera_is_found_by_name_or_by_a_part_of_its_topic(read):
         (ROS.replace("50, 0, 31", "50, 2, 31"), "skewed"),
         (ROS.replace("[50, 0, 31, 0, 51, 23, 0, 0, 1]", "[50, 0, 0, 0, 51, 0, 31, 23, 1]"), "must be .fx, 0, cx"),
         (ROS.replace("[50, 0, 31, 0, 51, 23, 0, 0, 1]", str([0] * 9)), "not calibrated"),
+        (ROS.partition(" {rows: 1")[0], "Cannot read the calibration"),
         (ROS.replace("image_", "#"), "no image_width"),
         *(
             ([{}, {"T_cn_cnm1": wrong.tolist()}], "mounting of cam1")

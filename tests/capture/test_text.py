@@ -128,6 +128,8 @@ def test_a_pose_is_camera_to_world_with_w_last_unless_a_header_says_otherwise(sa
         ),
         (read_tum, EUROC.replace(",5,", ",,"), "Line 3 .* among 11"),
         (read_tum, "ply\nformat ascii 1.0", "a PLY file"),
+        (read_tum, TUM.replace("1.5", '1"5'), "Line 1"),
+        (read_timestamps, "0.1 a.png\n0.2 b.p", "Only one of lines 1 and 2"),
         (read_timestamps, "#N/A\n0.2\n0.3", "Line 1"),
         (read_timestamps, "0.100\n0.117\n0.133\n0.150\n0.16", "cut short in its last number"),
         (read_timestamps, "1.4E+18\n" * 3, "too few digits"),

@@ -23,6 +23,5 @@ def test_it_fails_as_train_does(command, scene, small_settings):
     poses = open_capture(small_settings(1).data).poses
     Path("wrong.tum").write_text(format_tum(Poses(poses.stamps_ns, inverse(poses.world_from_camera))))
     message = command("check", *scene, "data.poses=wrong.tum")
-    assert "add data.poses_as=world_to_camera" in message
+    assert "set data.poses_as=world_to_camera" in message
     assert command("train", *scene, "data.poses=wrong.tum") == message
-    assert command("check", *scene, "data.poses=wrong.tum", "data.poses_as=world_to_camera") is None

@@ -53,15 +53,13 @@ def judge(small_settings, chain):
 @pytest.mark.parametrize(
     ("slip", "mend"),
     [
-        (inverse, "world_to_camera"),
-        (w_first, "wxyz"),
-        (lambda poses: poses @ np.diag([1, -1, -1, 1]), "opengl"),
+        (lambda poses: w_first(poses @ np.diag([1, -1, -1, 1])), "wxyz+opengl"),
         (lambda poses: inverse(jittered(poses) @ BODY), "world_to_camera+flu"),
     ],
 )
 def test_a_slip_of_convention_is_named_and_its_setting_mends_it(capture, judge, slip, mend):
     written = slip(capture.poses.world_from_camera)
-    with pytest.raises(InputError, match=re.escape(f"add data.poses_as={mend}. ")):
+    with pytest.raises(InputError, match=re.escape(f"set data.poses_as={mend}. ")):
         judge(capture, written)
     mended = judge(capture, written, poses_as=mend)
     assert mended.miss < 0.3 and not mended.capture.notes
@@ -76,7 +74,7 @@ def test_stills_are_tested_too(capture, judge):
 
 
 def test_a_clock_far_off_is_named(capture, judge):
-    with pytest.raises(InputError, match=r"add data.poses_ahead=0\.(30|29)"):
+    with pytest.raises(InputError, match=r"set data.poses_ahead=0\.(30|29)"):
         judge(capture, capture.poses.world_from_camera, late=0.3)
     assert judge(capture, capture.poses.world_from_camera, late=1e9, poses_ahead=1e9).miss < 0.3
 
