@@ -149,6 +149,7 @@ def test_timestamps_that_outnumber_the_files_go_by_the_files_names(stems, gone):
     [
         ("1.0\n2.0\n", "names no image files"),
         ("a.png\nb.png\n", "None of the 2"),
+        (",a.png\n1.0,b.png\n2.0,c.png\n", "Line 1"),
         ("1.0 a.png\n2.0 b.png\n", "None of"),
     ],
 )

@@ -15,36 +15,32 @@ from splat_thermal.errors import InputError
 from splat_thermal.storage import digest
 
 LIST_SUFFIXES = ".txt", ".csv", ".tsv", ".lst", ".list"
-_IMAGE = f"(?i:{'|'.join(map(re.escape, SUFFIXES))})"
+_IMAGE = f"(?i:{'|'.join(map(re.escape, SUFFIXES))})\\b"
+_TIMED = rf"^[-+]?\d[-+\d.:eETZ]*[\"']?[\s,;|]|{_IMAGE}[\"']?[\s,;|]"
 
 
 def open_list(path: Path, thermal: bool, folder: Path | None = None) -> Source:
     """The files lie in `folder`, or else beside the list, in `data`, or in a folder of the list's own name."""
     homes = [folder] if folder else [path.parent, path.parent / "data", path.with_suffix("")]
 
-    lines = [line.strip(" \t,;|\"'") for line in read_text(path, "the frames").splitlines()]
-    names, stamps_ns = [line for line in lines if line.lower().endswith(SUFFIXES) and line[0] != "#"], None
-    check_count(len(names) or 1, path)
-    timed = all(re.match(r"[-+\d.:eETZ]+[\"']?[\s,;|]", name) for name in names)
-    if not (found := _find(names, homes, moved=not timed)):
-        if not any(re.search(_IMAGE, line) for line in lines):
-            raise InputError(f"{path} names no image files. A list of frames has `time name` or a name on each line.")
-        if names and not re.search(r"[\s,;|]", names[0]):
-            raise _nowhere(names, path)
+    lines = (line.strip(" \t,;|\"'") for line in read_text(path, "the frames").splitlines())
+    names, stamps_ns = [line for line in lines if re.search(_IMAGE, line) and line[0] != "#"], None
+    if not names:
+        raise InputError(f"{path} names no image files. A list of frames has `time name` or a name on each line.")
+    check_count(len(names), path)
+    # A name may begin as a time does, and then names a file as it stands.
+    timed = [name for name in names if re.search(_TIMED, name)]
+    if timed and not _find(timed, homes, moved=False):
         stamps_ns, names = read_frame_list(path)
-        if not (found := _find(names, homes)):
-            raise _nowhere(names, path)
+        if not names:
+            raise InputError(f"Every line of {path} must name an image file.")
+    if not (found := _find(names, homes)):
+        raise InputError(f"None of the {len(names)} files that {path} lists can be found. The first is {names[0]}.")
     source = open_images([file for file in found if file], path, thermal)
     if not source.frames.files:
         raise InputError(f"{path} must list files that hold one frame each.")
     source = spread(source, np.array([file is not None for file in found]), f"files that {path.name} lists")
     return source if stamps_ns is None else replace(source, stamps_ns=stamps_ns)
-
-
-def _nowhere(names: list[str], path: Path) -> InputError:
-    if not names:
-        return InputError(f"Every line of {path} must name an image file.")
-    return InputError(f"None of the {len(names)} files that {path} lists can be found. The first is {names[0]}.")
 
 
 def _find(names: list[str], homes: list[Path], moved: bool = True) -> list[Path | None]:

@@ -74,8 +74,9 @@ class Bag:
         try:
             self.reader.open()
         except Exception as error:  # Damage raises all kinds.
+            cause = str(error)[:200].rstrip(".") or "it is damaged"
             raise InputError(
-                f"Cannot read the bag {path}: {str(error)[:200].rstrip('.') or 'it is damaged'}. One whose recording was cut short is "
+                f"Cannot read the bag {path}: {cause}. One whose recording was cut short is "
                 "mended by `rosbag reindex`, `ros2 bag reindex` or `mcap recover`."
             ) from error
         self.types = {link.topic: link.msgtype for link in self.reader.connections if link.msgcount}
