@@ -171,8 +171,8 @@ class RunFolder:
         with replacing(self.path / CHECKPOINT, durable=True) as partial, partial.open("wb") as file:
             torch.save(state | {"model": fit.model.state(), "fit": fit.state()}, file)
             file.flush()
-            for name in RESULTS[::-1]:  # None is ever found beside a checkpoint that it is not of.
-                (self.path / name).unlink(missing_ok=True)
+            for stale in (*(self.path / name for name in RESULTS[::-1]), *self.path.glob("evaluation*.json")):
+                stale.unlink(missing_ok=True)  # Now, so that none is ever found beside another checkpoint.
         self.write_config()
 
     def write_config(self) -> None:

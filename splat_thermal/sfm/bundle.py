@@ -64,7 +64,7 @@ class Bundle:
         zoom, aspect, across, down, k1, k2, readout = change.tolist()
         (fx, fy, cx, cy), width = self.lens.intrinsics, self.lens.width
         intrinsics = [fx * np.exp(zoom - aspect), fy * np.exp(zoom + aspect), cx + across * width, cy + down * width]
-        coefficients = np.add(self.lens.coefficients, [k1, k2, 0, 0]).tolist()
+        coefficients = [*np.add(self.lens.coefficients[:2], [k1, k2]).tolist(), *self.lens.coefficients[2:]]
         lens = replace(self.lens, intrinsics=tuple(map(float, intrinsics)), coefficients=tuple(coefficients))
         return replace(self, lens=lens, readout=self.readout + readout)
 

@@ -1,13 +1,13 @@
 """Frames made fit for tracking: without the fixed pattern, which features would cling to, or the lag's smear."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
 import numpy as np
 
 from splat_thermal.capture.recording import Stream
-from splat_thermal.sfm.features import blurred, despeckled, destriped, evened
+from splat_thermal.sfm.features import blurred, destriped, evened
 from splat_thermal.sfm.flow import Flow, grid
 
 PATTERN_FRAMES, FEWEST_PATTERN_FRAMES = 64, 16
@@ -18,8 +18,8 @@ LONGEST_SIDE = 800
 
 
 def prepared(stream: Stream) -> Stream:
-    """Without bad pixels, and at the size at which features are found."""
-    stream, side = replace(stream, frames=stream.frames.mapped(despeckled, "despeckled")), max(stream.frames.size)
+    """At the size at which features are found."""
+    side = max(stream.frames.size)
     return stream.scaled(LONGEST_SIDE / side) if side > LONGEST_SIDE else stream
 
 

@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pycolmap
 
-from splat_thermal.errors import InputError, reading
 from splat_thermal.geometry.poses import inverse
 
 pycolmap.logging.minloglevel = 3
@@ -18,6 +17,7 @@ pycolmap.logging.minloglevel = 3
 FIRST_ANGLES = (10, 4, 16)  # Degrees between the first pair's rays, for each attempt. COLMAP lowers them if it must.
 # The share of the matches that a map must explain to end the attempts, and that will do if two attempts agree.
 CONVINCING, PLAUSIBLE = 0.85, 0.7
+MANY_IMAGES = 100
 
 Matches = Mapping[tuple[int, int], np.ndarray]
 
@@ -106,7 +106,7 @@ def reconstruct(
     A poor first pair can place every image and be quite wrong. It then explains fewer matches, and another is tried.
     An unknown lens is tried both free and held, since a few close views can lead it anywhere.
     """
-    options = _mapping_options()
+    options = _mapping_options(len(rays))
     best, most = None, 0.0
     with _database(rays, matches, focal, stereo) as path:
         for seed, (degrees, free) in enumerate(product(FIRST_ANGLES, [False] if calibrated else [True, False])):
@@ -124,13 +124,16 @@ def reconstruct(
     return best
 
 
-def _mapping_options() -> pycolmap.IncrementalPipelineOptions:
+def _mapping_options(images: int) -> pycolmap.IncrementalPipelineOptions:
     options = _options()
     # Adjusting the whole only as it grows by half keeps the total work in step with the number of images.
     options.ba_global_frames_ratio = options.ba_global_points_ratio = 1.5
     options.ba_global_frames_freq = options.ba_global_points_freq = 10**9
     options.ba_global_max_num_iterations, options.ba_global_function_tolerance = 12, 1e-4
     options.ba_local_max_num_iterations, options.ba_local_max_refinements = 4, 1
+    if images > MANY_IMAGES:  # Points are then seen more often, and each costs the square of that.
+        options.ba_global_frames_ratio = options.ba_global_points_ratio = 2
+        options.mapper.ba_global_ignore_redundant_points3D, options.mapper.ba_local_num_images = True, 4
     options.min_model_size, options.max_num_models, options.init_num_trials = 3, 5, 30
     options.structure_less_registration_fallback = False
     options.mapper.init_min_num_inliers, options.mapper.abs_pose_min_num_inliers = 60, 15
@@ -177,19 +180,6 @@ def triangulate(
 
 def _points(model: pycolmap.Reconstruction) -> np.ndarray:
     return np.array([point.xyz for _, point in sorted(model.points3D.items())]).reshape(-1, 3)
-
-
-def read_points(folder: Path) -> np.ndarray:
-    """The points `[N, 3]` of a user's own model, in text or binary files."""
-    with reading(folder, "the COLMAP model"):
-        found = (
-            sorted(folder.glob("points3D.*"))
-            or sorted(folder.glob("0/points3D.*"))
-            or sorted(folder.glob("sparse/0/points3D.*"))
-        )
-        if not found:
-            raise InputError(f"data.colmap={folder} holds no points3D.bin or points3D.txt.")
-        return _points(pycolmap.Reconstruction(found[0].parent))
 
 
 def east_north_up(fixes: np.ndarray) -> np.ndarray:

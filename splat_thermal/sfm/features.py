@@ -5,17 +5,24 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import torch
+from scipy.ndimage import map_coordinates
 
 MOST_FEATURES = 3000
 LONGEST_SIDE = 1000  # Larger images are reduced before the search.
 RATIO = 0.8
-SPECKLE = 10  # Times the usual difference between a pixel and its neighbours.
+MASK_MARGIN = 6  # Pixels between a feature and what is masked, whose edge stays where it is.
 
 
 @dataclass(frozen=True)
 class Features:
     pixels: np.ndarray  # [N, 2]
-    descriptors: np.ndarray  # [N, 128] RootSIFT, of unit length
+    packed: np.ndarray  # [N, 128] uint8: RootSIFT, in a quarter of the memory
+
+    @property
+    def descriptors(self) -> np.ndarray:
+        """Of unit length."""
+        values = self.packed.astype(np.float32)
+        return values / np.linalg.norm(values, axis=1, keepdims=True).clip(min=1)
 
 
 def blurred(image: np.ndarray, width: float) -> np.ndarray:
@@ -25,11 +32,17 @@ def blurred(image: np.ndarray, width: float) -> np.ndarray:
     return cv2.resize(small, image.shape[::-1])
 
 
-def despeckled(frame: np.ndarray) -> np.ndarray:
-    """Without the dead and hot pixels, which make strong features that never move."""
-    median = cv2.medianBlur(frame, 3)
-    excess = cv2.absdiff(frame, median)
-    return np.where(excess > SPECKLE * (np.quantile(excess[::5, ::5], 0.75) + 1), median, frame)
+def unmasked(mask: np.ndarray | None, size: tuple[int, ...], margin: int) -> np.ndarray:
+    """`[H, W]` uint8 for an image of that width and height: 1 where no masked pixel is within `margin`."""
+    if mask is None:
+        return np.ones(size[::-1], np.uint8)
+    whole = cv2.resize(mask.astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0.999
+    return cv2.erode(whole.astype(np.uint8), np.ones((2 * margin + 1,) * 2, np.uint8))
+
+
+def lie_on(area: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """`[N]`: which of `pixels [N, 2]` fall where `area [H, W]` is set."""
+    return map_coordinates(area, pixels.T[::-1], order=0, mode="nearest") > 0
 
 
 def destriped(frame: np.ndarray) -> np.ndarray:
@@ -52,20 +65,21 @@ def legible(frame: np.ndarray) -> np.ndarray:
     return evened(destriped(frame))
 
 
-def extract(frame: np.ndarray) -> Features:
+def extract(frame: np.ndarray, mask: np.ndarray | None = None) -> Features:
     scale = min(LONGEST_SIDE / max(frame.shape), 1)
-    found = describe(legible(cv2.resize(despeckled(frame), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)))
+    found = describe(legible(cv2.resize(frame, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)), mask=mask)
     return Features((found.pixels + 0.5) / scale - 0.5, found.descriptors)
 
 
-def describe(image: np.ndarray, most: int = MOST_FEATURES) -> Features:
+def describe(image: np.ndarray, most: int = MOST_FEATURES, mask: np.ndarray | None = None) -> Features:
     """The features of an image that is already legible."""
     sift = cv2.SIFT.create(most, contrastThreshold=0.02, enable_precise_upscale=True)
-    points, descriptors = sift.detectAndCompute(image, None)
+    points, descriptors = sift.detectAndCompute(image, unmasked(mask, image.shape[::-1], MASK_MARGIN))
     if not points:
-        return Features(np.empty((0, 2)), np.empty((0, 128), np.float32))
+        return Features(np.empty((0, 2)), np.empty((0, 128), np.uint8))
     pixels = np.array([point.pt for point in points])
-    return Features(pixels, np.sqrt(descriptors / descriptors.sum(1, keepdims=True).clip(min=1)))
+    roots = np.sqrt(descriptors / descriptors.sum(1, keepdims=True).clip(min=1))
+    return Features(pixels, (512 * roots).round().clip(max=255).astype(np.uint8))
 
 
 def match(a: Features, b: Features) -> np.ndarray:

@@ -9,9 +9,10 @@ from tqdm import tqdm
 
 from splat_thermal.capture.recording import Stream
 from splat_thermal.geometry.trajectory import STILLS_APART
-from splat_thermal.sfm.features import legible
+from splat_thermal.sfm.features import legible, lie_on, unmasked
 
 SIDE = 200  # Frames are reduced to this.
+WINDOW = 15  # Pixels of those.
 PROBES = 10  # Along each side.
 FEWEST_PROBES = 12
 LEAST_LIKENESS = 0.5  # The correlation of two windows that show one thing. Noise alone also gives a best place.
@@ -77,17 +78,18 @@ class Flow:
         start, enlarge = grid(small.size, PROBES), np.divide(stream.frames.size, small.size)
         moves, steps = np.full((len(stream) - 1, *probes.shape), np.nan), np.full((len(stream) - 1, 3, 3), np.nan)
         near = np.diff(stream.stamps_ns) < STILLS_APART * 1e9
+        usable = lie_on(unmasked(stream.mask, small.size, WINDOW // 2), start)
         after, expected = legible(small[0]), np.zeros_like(probes)
         for step in tqdm(range(len(steps)), "Measuring motion", leave=False, disable=None):
             before, after, most = after, legible(small[step + 1]), FEWEST_PROBES - 1
             for multiple in MULTIPLES if near[step] else ():
-                end, miss = follow(before, after, start, start + multiple * expected / enlarge, window=15, levels=3)
+                end, miss = follow(before, after, start, start + multiple * expected / enlarge, WINDOW, levels=3)
                 move = (end - start) * enlarge
-                homography, good = _fit(probes, move, np.flatnonzero(miss < 0.5), 3 * enlarge[0])
+                homography, good = _fit(probes, move, np.flatnonzero(usable & (miss < 0.5)), 3 * enlarge[0])
                 if len(good) > most:
                     moves[step] = np.nan
                     steps[step], moves[step, good], most = homography, move[good], len(good)
-                if most > len(probes) / 2:
+                if most > usable.sum() / 2:
                     break
             expected = np.nan_to_num(warp(steps[step], probes) - probes)
         return Flow(stream.frames.size, moves, steps)

@@ -11,7 +11,7 @@ from splat_thermal.sfm.clearing import Cleared, prepared
 from splat_thermal.sfm.colmap import Stereo, reconstruct
 from splat_thermal.sfm.features import describe, evened
 from splat_thermal.sfm.flow import Flow
-from splat_thermal.sfm.mapping import Tracked
+from splat_thermal.sfm.mapping import Tracked, foretell
 from splat_thermal.sfm.memory import identity, remembered
 from splat_thermal.sfm.pairs import View, match_views
 from splat_thermal.sfm.triangulation import partners
@@ -36,6 +36,7 @@ def rig_path(left: Stream, right: Stream, other: Stream | None) -> RigPath:
 
 
 def _solve(left: Stream, right: Stream, other: Stream | None) -> RigPath:
+    foretell(left)
     flow, partner = Flow.of(left), partners(left.stamps_ns, right.stamps_ns)
     paired = _spread(np.flatnonzero(partner >= 0), flow, left.lens.width)
     tracked = Tracked.of(Cleared(left, flow, thermal=False), keys=set(paired.tolist()))
@@ -64,5 +65,5 @@ def _spread(frames: np.ndarray, flow: Flow, width: int) -> np.ndarray:
 
 def _views(stream: Stream) -> list[View]:
     frames = tqdm(range(len(stream)), "Finding features", leave=False, disable=None)
-    found = (describe(evened(stream.frames[frame].astype(np.float32)), FEATURES) for frame in frames)
+    found = (describe(evened(stream.frames[frame].astype(np.float32)), FEATURES, stream.mask) for frame in frames)
     return [View(features, stream.lens.unproject(features.pixels), np.empty(0, int)) for features in found]

@@ -10,7 +10,7 @@ from splat_thermal.sfm.bundle import Bundle, adjust
 from splat_thermal.sfm.clearing import Cleared, prepared
 from splat_thermal.sfm.colmap import reconstruct
 from splat_thermal.sfm.flow import Flow
-from splat_thermal.sfm.mapping import FEWEST_SIGHTINGS, Tracked
+from splat_thermal.sfm.mapping import FEWEST_SIGHTINGS, Tracked, foretell
 from splat_thermal.sfm.memory import identity, remembered
 from splat_thermal.sfm.pairs import match_views
 
@@ -42,13 +42,17 @@ class ThermalPath:
     readout: float  # NaN unless it was estimated.
     error: float
 
+    @property
+    def told_readout(self) -> float | None:
+        return None if np.isnan(self.readout) else self.readout
+
 
 def thermal_path(stream: Stream, known: Known) -> ThermalPath:
     return ThermalPath(**remembered(lambda: vars(_solve(stream, known)), "thermal", identity(stream), known))
 
 
 def _solve(full: Stream, known: Known) -> ThermalPath:
-    stream = prepared(full)
+    foretell(stream := prepared(full))
     flow = Flow.of(stream)
     steps, period = np.diff(stream.stamps_ns), round(stream.period * 1e9)
     dropped = flow.dropped(steps / period) * (not known.fixed_stamps)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from tqdm import tqdm
 
+from splat_thermal.capture.recording import Stream
+from splat_thermal.forecast import forecast
 from splat_thermal.geometry.lens import Lens
 from splat_thermal.sfm.clearing import Cleared
 from splat_thermal.sfm.colmap import Map, locate
@@ -15,6 +17,12 @@ from splat_thermal.sfm.tracks import Sightings, track
 
 FEATURES_BESIDE_TRACKS = 800
 FEWEST_SIGHTINGS = 12  # To place a frame.
+SECONDS_PER_FRAME, SECONDS_PER_STILL = 0.06, 0.5  # On one fast core.
+
+
+def foretell(stream: Stream) -> None:
+    seconds = len(stream) * (SECONDS_PER_STILL if stream.stills else SECONDS_PER_FRAME)
+    forecast(f"Placing {len(stream):,} frames", seconds, 3 * seconds)
 
 
 @dataclass(frozen=True)
@@ -30,7 +38,8 @@ class Tracked:
     def of(cleared: Cleared, readout: float = 0.0, keys: Container[int] = ()) -> "Tracked":
         (corners, keyframes), features = track(cleared, keys), []
         for frame in tqdm(keyframes, "Finding features", leave=False, disable=None):
-            found = describe(cleared.image(frame), FEATURES_BESIDE_TRACKS if len(corners.of(frame)) else MOST_FEATURES)
+            most = FEATURES_BESIDE_TRACKS if len(corners.of(frame)) else MOST_FEATURES
+            found = describe(cleared.image(frame), most, cleared.stream.mask)
             features.append(replace(found, pixels=cleared.in_frame(frame, found.pixels)))
         return Tracked(cleared, corners, keyframes, features, cleared.stream.lens, readout)
 

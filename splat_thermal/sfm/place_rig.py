@@ -10,7 +10,7 @@ from splat_thermal.geometry.poses import Poses
 from splat_thermal.geometry.trajectory import EXTRAPOLATION, Trajectory
 from splat_thermal.sfm import world
 from splat_thermal.sfm.from_rig import rig_path
-from splat_thermal.sfm.posed import FEWEST_KEYFRAMES, MOST_KEYFRAMES
+from splat_thermal.sfm.posed import FEWEST_KEYFRAMES, MANY_KEYFRAMES
 from splat_thermal.sfm.triangulation import partners
 
 SECONDS_PER_KEYFRAME = 1.5  # Of the slow pass.
@@ -67,7 +67,7 @@ def _keyframes(capture: Capture | None) -> Stream | None:
     left = capture.mono[0].only(partners(capture.mono[0].stamps_ns, capture.thermal.stamps_ns) >= 0)
     if not len(left):
         return None
-    count = np.clip(np.ptp(left.stamps_ns) * 1e-9 / SECONDS_PER_KEYFRAME, FEWEST_KEYFRAMES, MOST_KEYFRAMES)
+    count = np.clip(np.ptp(left.stamps_ns) * 1e-9 / SECONDS_PER_KEYFRAME, FEWEST_KEYFRAMES, MANY_KEYFRAMES)
     return left.only(np.unique(np.linspace(0, len(left) - 1, int(count)).round().astype(int)))
 
 

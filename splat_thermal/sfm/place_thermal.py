@@ -13,6 +13,7 @@ from splat_thermal.settings.run import Timing
 from splat_thermal.sfm import world
 from splat_thermal.sfm.from_thermal import Known, ThermalPath, thermal_path
 
+LEAST_TURNING = 10.0  # Degrees rms. A camera that only travels shows nothing of its focal length.
 _SCALES = {
     "gps": "The scale comes from GPS.",
     "imu": "The scale comes from the IMU.",
@@ -32,7 +33,7 @@ def place_by_thermal(capture: Capture, distance: float | None, sensor: Timing, f
             + ", or choose a better stretch with data.start and data.end."
         )
     # A feature shows where the camera was at its row's time, less the lag.
-    readout = None if np.isnan(found.readout) else found.readout
+    readout = found.told_readout
     late = (sensor if readout is None else replace(sensor, readout=readout)).middle
     thermal = replace(capture.thermal, stamps_ns=found.stamps_ns).only(placed)
     poses = world.resampled(Poses(thermal.stamps_ns + round(late * 1e9), found.poses[placed]), thermal.stamps_ns)
@@ -56,7 +57,7 @@ def find_lens(capture: Capture, sensor: Timing, free_readout: bool) -> Capture:
         raise InputError(
             f"The lens cannot be estimated from the frames. {_why(capture, found)} Give data.calibration=CAMCHAIN.yaml."
         )
-    return _with_lens(capture, found)
+    return _with_lens(replace(capture, placement=replace(capture.placement, readout=found.told_readout)), found)
 
 
 def _solve(capture: Capture, sensor: Timing, free_readout: bool, fixed_stamps: bool) -> ThermalPath:
@@ -82,9 +83,16 @@ def _with_lens(capture: Capture, found: ThermalPath) -> Capture:
         degrees = np.degrees(np.ptp(np.arctan(lens.rays[lens.height // 2, :, 0].numpy())))
     except InputError as error:
         raise InputError(f"The estimated lens is unusable. Give data.calibration=CAMCHAIN.yaml. {error}") from error
+    axes = found.poses[np.isfinite(found.poses[:, 0, 0]), :3, 2]
+    turning, doubt = np.degrees(np.sqrt(axes.var(0).sum())), ""
+    if turning < LEAST_TURNING:
+        doubt = (
+            f" It is poorly told, since the view turns by only {turning:.1f} degrees rms: the focal length, and depths "
+            "with it, may be 10% off or more. Give data.calibration=CAMCHAIN.yaml, or a recording that turns further."
+        )
     placement = replace(capture.placement, lens_estimated=True)
     return replace(capture, thermal=replace(capture.thermal, lens=lens), placement=placement, calibrated=True).noting(
-        f"The lens is estimated: a focal length of {lens.focal:.0f} px, and {degrees:.0f} degrees across."
+        f"The lens is estimated: a focal length of {lens.focal:.0f} px, and {degrees:.0f} degrees across." + doubt
     )
 
 

@@ -9,9 +9,10 @@ from scipy.ndimage import map_coordinates
 from splat_thermal.capture.recording import Stream
 from splat_thermal.geometry.poses import inverse, square, transform
 from splat_thermal.geometry.trajectory import Trajectory
+from splat_thermal.sfm.features import lie_on
 
-FEWEST_KEYFRAMES, MOST_KEYFRAMES = 24, 160
-TURN_PER_KEYFRAME = np.radians(10)
+FEWEST_KEYFRAMES, MANY_KEYFRAMES = 24, 160  # Beyond many, only new ground adds more.
+TURN_PER_KEYFRAME, SHIFT_PER_KEYFRAME = np.radians(10), 0.15  # The shift is in depths of the scene.
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Posed:
     trajectory: Trajectory  # The thermal camera's.
     shift: float = 0.0  # From a timestamp to the moment that the first row shows, on average: the lag is in here.
     readout: float = 0.0
+    depth: float = np.inf  # How far the scene typically is, once that is known.
 
     def poses(self, frames: np.ndarray | int, rows: np.ndarray | float | None = None) -> np.ndarray:
         """World from camera `[..., 4, 4]` for those rows of those frames; by default for the middle row."""
@@ -40,6 +42,8 @@ class Posed:
         local = transform(camera_from_world[pixels[:, 1].clip(0, lens.height - 1).astype(int)], points[which])
         pixels = lens.project(torch.from_numpy(local[:, :2] / local[:, 2:])).numpy()
         inside = ((pixels >= 0) & (pixels <= [lens.width - 1, lens.height - 1])).all(1) & (local[:, 2] > 0)
+        if self.stream.mask is not None:
+            inside[inside] = lie_on(self.stream.mask, pixels[inside])
         return which[inside], pixels[inside], local[inside, 2]
 
     def lift(self, frame: int, pixels: np.ndarray, depths: np.ndarray) -> np.ndarray:
@@ -56,18 +60,36 @@ class Posed:
         before, after = self.trajectory.at(torch.from_numpy(times + np.array([[-0.005], [0.005]])))[..., :3].numpy()
         return np.linalg.norm(after - before, axis=(1, 2)) / (np.sqrt(2) * 0.01)
 
-    def keyframes(self, costs: np.ndarray | None = None) -> np.ndarray:
-        """A bounded number of frames, spread over the motion: from each stretch, the least costly or blurred one."""
+    def places(self, frames: np.ndarray) -> np.ndarray:
+        """`[N, 6]`: which way those frames look and from where, in units of the step between keyframes."""
+        poses = self.poses(frames)
+        return np.hstack([poses[:, :3, 2] / TURN_PER_KEYFRAME, poses[:, :3, 3] / (SHIFT_PER_KEYFRAME * self.depth)])
+
+    def milestones(self, costs: np.ndarray | None = None) -> np.ndarray:
+        """Frames spread over the motion: from each stretch, the least costly or blurred one."""
         count = len(self.stream)
         moves = np.diff(self.poses(np.arange(count)), axis=0)
         turns, shifts = (
             np.linalg.norm(moves[:, :3, :3], axis=(1, 2)) / np.sqrt(2),
             np.linalg.norm(moves[:, :3, 3], axis=1),
         )
-        wanted = int(np.clip(max(turns.sum() / TURN_PER_KEYFRAME, count / 10), FEWEST_KEYFRAMES, MOST_KEYFRAMES))
+        steps = turns.sum() / TURN_PER_KEYFRAME, shifts.sum() / (SHIFT_PER_KEYFRAME * self.depth)
+        wanted = int(max(*steps, count / 10, FEWEST_KEYFRAMES))
         if count <= wanted:
             return np.arange(count)
         progress = np.append(0, np.cumsum(turns / (turns.sum() + 1e-9) + shifts / (shifts.sum() + 1e-9) + 1 / count))
         stretch = (progress / progress[-1] * wanted).astype(int).clip(max=wanted - 1)
         order = np.lexsort([self.turn_rates() if costs is None else costs, stretch])
         return order[np.unique(stretch[order], return_index=True)[1]]
+
+    def keyframes(self, costs: np.ndarray | None = None) -> np.ndarray:
+        """Milestones enough to cover the ground. Their number grows with that, and not with passes over it."""
+        frames = self.milestones(costs)
+        if len(frames) <= MANY_KEYFRAMES:
+            return frames
+        places, nearest = self.places(frames), np.full(len(frames), np.inf)
+        while (nearest < 0).sum() < MANY_KEYFRAMES or nearest.max() > 1:  # Each is the furthest from those before.
+            pick = nearest.argmax()
+            nearest = np.minimum(nearest, np.linalg.norm(places - places[pick], axis=1))
+            nearest[pick] = -1
+        return frames[nearest < 0]

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
+from splat_thermal.capture.colmap_files import read_points
 from splat_thermal.capture.recording import Capture, Stream
 from splat_thermal.geometry.trajectory import Trajectory
 from splat_thermal.sfm.posed import Posed
 from splat_thermal.sfm.seeds import FEWEST_POINTS, Seeds, valued_points
-from splat_thermal.sfm.triangulation import stereo_shots, triangulate_shots
+from splat_thermal.sfm.triangulation import triangulate_cameras
 
 SAME_CLOCK = 0.002  # Seconds.
 
@@ -24,22 +25,20 @@ def _stereo_points(capture: Capture, thermal: Posed, time_offset: float) -> np.n
     cameras = [Posed(mono, thermal.trajectory) for mono in covered if len(mono) > 1]
     # A shift of the thermal camera's clock may be these cameras' too, or not.
     shifts = [0.0, time_offset] if abs(time_offset) > SAME_CLOCK else [0.0]
-    return triangulate_shots(stereo_shots(cameras), shifts) if cameras else np.empty((0, 3))
+    return triangulate_cameras(cameras, shifts) if cameras else np.empty((0, 3))
 
 
 def sparse_seeds(capture: Capture, thermal: Posed, colmap: Path | None = None, time_offset: float = 0.0) -> Seeds:
     """The triangulated points, or those of the user's own model, with their values."""
     origin = thermal.trajectory.origin.numpy()
     if colmap:
-        from splat_thermal.sfm.colmap import read_points
-
         points = read_points(colmap) - origin
     elif capture.points is not None:
         points = capture.points - origin
     else:
         points = _stereo_points(capture, thermal, time_offset)
         if len(points) < FEWEST_POINTS:  # No monochrome cameras, or a night too dark for them.
-            points = triangulate_shots(stereo_shots([thermal]))
+            points = triangulate_cameras([thermal])
     slow = None
     if capture.slow and capture.slow.poses:
         path = Trajectory.through(capture.slow.path, origin)

@@ -1,13 +1,14 @@
 """Where a fit starts: the triangulated points with their values, a dense fill between them, and a far sky."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from scipy.interpolate import LinearNDInterpolator
 from scipy.spatial import KDTree, QhullError
 
 from splat_thermal.errors import InputError
-from splat_thermal.sfm.posed import Posed
+from splat_thermal.sfm.features import lie_on
+from splat_thermal.sfm.posed import FEWEST_KEYFRAMES, Posed
 
 FEWEST_POINTS = 20
 STRIDE = 4.0  # Pixels between the seeds of the fill, unless that would make too many.
@@ -44,23 +45,35 @@ def _unhidden(posed: Posed, frame: int, points: np.ndarray) -> tuple[np.ndarray,
     return which[front], pixels[front], depths[front]
 
 
+def typical_depth(posed: Posed, points: np.ndarray, frames: np.ndarray) -> float:
+    """Of the points that some of those frames see, or infinity if they see too few."""
+    seen = (_unhidden(posed, frame, points)[2] for frame in frames[:: len(frames) // FEWEST_KEYFRAMES + 1])
+    return float(np.median([np.median(depths) for depths in seen if len(depths) >= FEWEST_POINTS] or np.inf))
+
+
+def _medians(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    """`[count]`: the median of each group's values, or NaN."""
+    ordered, sizes = np.append(values[np.lexsort([values, groups])], np.nan), np.bincount(groups, minlength=count)
+    middles = sizes.cumsum() - sizes + np.array([(sizes - 1) // 2, sizes // 2])
+    return ordered[np.where(sizes, middles, -1)].mean(0)
+
+
 def _observe(posed: Posed, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each point's median value and depth over the keyframes that see it, or NaN."""
-    frames = posed.keyframes()
-    readings = np.ma.array(np.zeros((2, len(frames), len(points)), np.float32), mask=True)
-    for number, frame in enumerate(frames):
+    readings = []
+    for number, frame in enumerate(posed.keyframes()):
         which, pixels, depths = _unhidden(posed, frame, points)
-        readings[:, number, which] = posed.sample(frame, pixels), depths
+        readings.append((np.full(len(which), number), which, posed.sample(frame, pixels), depths))
+    frames, which, counts, depths = map(np.concatenate, zip(*readings, strict=True))
     for _ in range(LEVELLINGS):  # Each frame has a level of its own.
-        levels = np.ma.median(readings[0] - np.ma.median(readings[0], axis=0), axis=1).filled(0)
-        readings[0] -= levels[:, None]
-    counts, depths = np.ma.median(readings, axis=1).filled(np.nan)
-    return counts, depths
+        counts = counts - _medians(counts - _medians(counts, which, len(points))[which], frames, len(readings))[frames]
+    return _medians(counts, which, len(points)), _medians(depths, which, len(points))
 
 
 def valued_points(points: np.ndarray, thermal: Posed, slow: Posed | None) -> Seeds:
     """The points that the thermal camera sees. Their values come from the slow pass wherever that saw them too."""
-    counts, depths = _observe(thermal, points)
+    depth = typical_depth(thermal, points, thermal.milestones())
+    counts, depths = _observe(replace(thermal, depth=depth), points)
     seen = np.isfinite(counts)
     if seen.sum() < FEWEST_POINTS:
         raise InputError(
@@ -68,14 +81,18 @@ def valued_points(points: np.ndarray, thermal: Posed, slow: Posed | None) -> See
             f"{FEWEST_POINTS}. The camera must travel as well as turn, the poses must be camera-to-world and on the "
             "frames' clock, and a model given as data.colmap must share the poses' world frame."
         )
-    if slow is not None and np.isfinite(change := _observe(slow, points)[0] - counts).any():
+    if slow is not None and np.isfinite(change := _observe(replace(slow, depth=depth), points)[0] - counts).any():
         counts = counts + np.nan_to_num(change - np.nanmedian(change))  # The camera's level drifts between passes.
     return Seeds(points[seen], counts[seen], depths[seen] / thermal.stream.lens.focal, np.full(seen.sum(), 2.0))
 
 
+def _facing(sparse: Seeds, thermal: Posed) -> Posed:
+    return replace(thermal, depth=float(np.median(sparse.footprints)) * thermal.stream.lens.focal)
+
+
 def fill(sparse: Seeds, thermal: Posed, most: int) -> Seeds:
     """Thermal pixels pushed out to the depth of the points around them, wherever there is no seed yet."""
-    frames = thermal.keyframes()
+    frames = _facing(sparse, thermal).keyframes()
     frames, stride = frames[thermal.turn_rates()[frames].argsort(kind="stable")], STRIDE
     while True:
         seeds = Seeds(np.empty((0, 3)), *np.empty((3, 0)))
@@ -92,6 +109,7 @@ def _fill_frame(sparse: Seeds, seeds: Seeds, thermal: Posed, frame: int, stride:
         *(np.arange(min(stride, side) / 2, side, stride) - 0.5 for side in (lens.width, lens.height))
     )
     grid = np.stack([across.ravel(), down.ravel()], 1)
+    grid = grid if thermal.stream.mask is None else grid[lie_on(thermal.stream.mask, grid)]
     which, pixels, depths = _unhidden(thermal, frame, points)
     level = np.median(thermal.sample(frame, pixels) - sparse.counts[which]) if len(which) >= FEWEST_POINTS else 0
     if not len(pixels):
@@ -127,7 +145,7 @@ def sky(sparse: Seeds, thermal: Posed) -> Seeds:
     around = np.exp(1j * np.pi * (3 - np.sqrt(5)) * np.arange(SKY_POINTS)) * np.sqrt(1 - height**2)
     radius = SKY_DISTANCE * np.quantile(np.linalg.norm(sparse.points, axis=1), 0.95)
     points = radius * np.stack([around.real, around.imag, height], 1)
-    votes = np.zeros(SKY_POINTS)
+    votes, thermal = np.zeros(SKY_POINTS), _facing(sparse, thermal)
     counts, focal = _observe(thermal, points)[0], thermal.stream.lens.focal
     seen = np.isfinite(counts)
     for frame in thermal.keyframes():

@@ -8,6 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from splat_thermal.sfm.clearing import Cleared
+from splat_thermal.sfm.features import lie_on, unmasked
 from splat_thermal.sfm.flow import follow, warp
 
 CORNERS = 250
@@ -49,16 +50,17 @@ def track(cleared: Cleared, keys: Container[int] = ()) -> tuple[Sightings, np.nd
     joined = np.pad(cleared.flow.joined, 1)  # With the frame before; one further on, with the frame after.
     size, seconds = np.array(stream.frames.size), (stream.stamps_ns - stream.stamps_ns[0]) * 1e-9
     longest = min(KEY_SECONDS, seconds[-1] / FEWEST_KEYFRAMES)
-    parts, keyframes, count = [], [0], 0
+    parts, keyframes, count, usable = [], [0], 0, unmasked(stream.mask, stream.frames.size, WINDOW // 2 + 1)
     key, at_key, pixels, points, started = np.empty(0), np.empty((0, 2)), np.empty((0, 2)), np.empty(0, int), 0
     for frame in tqdm(range(len(stream)), "Tracking", leave=False, disable=None):
         image, kept = cleared.image(frame), np.zeros(len(points), bool)
         if joined[frame] and len(points) >= FEWEST_CORNERS:
             pixels, kept = _find(key, at_key, image, warp(steps[frame - 1], pixels))
+            kept &= lie_on(usable, pixels)
         at_key, pixels, points = at_key[kept], pixels[kept], points[kept]
         worn = len(points) <= max((1 - KEY_LOSS) * started, FEWEST_CORNERS)
         if worn or np.median(np.linalg.norm(pixels - at_key, axis=1)) > KEY_TRAVEL * size.max():
-            fresh = _corners(image, pixels) if joined[frame + 1] else np.empty((0, 2))
+            fresh = _corners(image, usable, pixels) if joined[frame + 1] else np.empty((0, 2))
             pixels, points = np.vstack([pixels, fresh]), np.append(points, count + np.arange(len(fresh)))
             key, at_key, started, count = image, pixels, len(points), count + len(fresh)
             keyframes.append(frame)
@@ -80,11 +82,11 @@ def _find(key: np.ndarray, at_key: np.ndarray, image: np.ndarray, guess: np.ndar
     return pixels, inside & (miss < LARGEST_MISS)
 
 
-def _corners(image: np.ndarray, taken: np.ndarray) -> np.ndarray:
+def _corners(image: np.ndarray, usable: np.ndarray, taken: np.ndarray) -> np.ndarray:
     """New corners `[N, 2]`, away from the edges and from those that are `taken`."""
     spacing, margin = round(0.55 * np.sqrt(image.size / CORNERS)), WINDOW // 2 + 1
     free = np.zeros_like(image)
-    free[margin:-margin, margin:-margin] = 1
+    free[margin:-margin, margin:-margin] = usable[margin:-margin, margin:-margin]
     for x, y in taken.round().astype(int).tolist():
         cv2.circle(free, (x, y), spacing, 0, cv2.FILLED)
     wanted = max(CORNERS - len(taken), 1)

@@ -10,7 +10,8 @@ from tqdm import tqdm
 from splat_thermal.geometry.poses import inverse, transform
 from splat_thermal.sfm.features import extract, match
 from splat_thermal.sfm.memory import identity
-from splat_thermal.sfm.posed import Posed
+from splat_thermal.sfm.posed import FEWEST_KEYFRAMES, MANY_KEYFRAMES, Posed
+from splat_thermal.sfm.seeds import typical_depth
 from splat_thermal.storage import cached, digest
 
 SAME_TRIGGER_NS = 2_000_000
@@ -26,22 +27,44 @@ def partners(ours_ns: np.ndarray, theirs_ns: np.ndarray) -> np.ndarray:
     return np.where(np.abs(theirs_ns[nearest] - ours_ns) <= SAME_TRIGGER_NS, nearest, -1)
 
 
-def stereo_shots(cameras: Sequence[Posed]) -> list[Shot]:
-    """Keyframes of the first camera, at triggers that the second has too wherever there is one, and their partners."""
-    first, *others = cameras
-    if not others:
-        return [(first, frame) for frame in first.keyframes()]
-    partner = partners(first.stream.stamps_ns, others[0].stream.stamps_ns)
-    alone = partner < 0
-    frames = first.keyframes(costs=alone)
-    return [(first, frame) for frame in frames] + [(others[0], partner[frame]) for frame in frames if not alone[frame]]
+def triangulate_cameras(cameras: Sequence[Posed], shifts: Sequence[float] = (0.0,)) -> np.ndarray:
+    """Points `[N, 3]` about the trajectory's origin, from one camera or a stereo pair.
 
-
-def triangulate_shots(shots: Sequence[Shot], shifts: Sequence[float] = (0.0,)) -> np.ndarray:
-    """Points `[N, 3]` about the trajectory's origin. They are cached, by everything that they depend on.
-
-    Of the `shifts` that the cameras' clock may have, the one is taken under which most matches fit the poses.
+    Of the `shifts` that the cameras' clock may have, the one is taken under which most matches fit the poses. A first
+    look tells how far the scene is, and so how closely keyframes must follow. It is all that a short recording needs.
     """
+    first, *others = cameras
+    partner = partners(first.stream.stamps_ns, others[0].stream.stamps_ns) if others else np.full(len(first.stream), -1)
+    costs = partner < 0 if others else None  # Keyframes are at triggers that both have, wherever there is one.
+
+    def among(frames: np.ndarray) -> np.ndarray:
+        second = [(others[0], frame) for frame in partner[frames] if frame >= 0]
+        return _triangulate_shots([(first, frame) for frame in frames] + second, shifts)
+
+    looked = first.milestones(costs)
+    for frames in (looked if len(looked) <= MANY_KEYFRAMES else _middle(looked), _middle(np.arange(len(first.stream)))):
+        if np.isfinite(depth := typical_depth(first, points := among(frames), frames)):
+            break
+    first = replace(first, depth=depth)
+    if np.array_equal(keyframes := first.keyframes(costs), frames):
+        return points
+    return np.vstack([among(group) for group in _groups(first, keyframes)])
+
+
+def _middle(frames: np.ndarray) -> np.ndarray:
+    return frames[max(len(frames) - FEWEST_KEYFRAMES, 0) // 2 :][:FEWEST_KEYFRAMES]
+
+
+def _groups(posed: Posed, frames: np.ndarray) -> list[np.ndarray]:
+    """Neighbouring frames, few enough to hold their features in memory."""
+    if len(frames) <= MANY_KEYFRAMES:
+        return [np.sort(frames)]
+    places = posed.places(frames)
+    halves = np.array_split(frames[places[:, places.std(0).argmax()].argsort(kind="stable")], 2)
+    return [group for half in halves for group in _groups(posed, half)]
+
+
+def _triangulate_shots(shots: Sequence[Shot], shifts: Sequence[float]) -> np.ndarray:
     edges = np.array([posed.poses(frame, np.array([0, posed.stream.lens.height])) for posed, frame in shots])
     cameras = {id(posed): posed.stream for posed, _ in shots}.values()
     sources = [identity(stream) for stream in cameras], [int(frame) for _, frame in shots]
@@ -49,7 +72,7 @@ def triangulate_shots(shots: Sequence[Shot], shifts: Sequence[float] = (0.0,)) -
     def build(folder: Path) -> None:
         np.save(folder / "points.npy", _triangulate(shots, shifts))
 
-    return np.load(cached("points", digest(sources, edges.tobytes(), shifts), build) / "points.npy")
+    return np.load(cached("points", digest(sources, edges.tobytes(), shifts, shots[0][0].depth), build) / "points.npy")
 
 
 def _triangulate(shots: Sequence[Shot], shifts: Sequence[float]) -> np.ndarray:
@@ -59,11 +82,11 @@ def _triangulate(shots: Sequence[Shot], shifts: Sequence[float]) -> np.ndarray:
     focal = shots[0][0].stream.lens.focal
     features, rays = [], []
     for (posed, frame), pose in zip(tqdm(shots, "Finding features", leave=False, disable=None), poses, strict=True):
-        features.append(found := extract(posed.stream.frames[frame]))
+        features.append(found := extract(posed.stream.frames[frame], posed.stream.mask))
         # Each row is turned to the middle row's pose. Its shift, small beside the keyframes' spacing, is left.
         far = transform(inverse(pose), posed.lift(frame, found.pixels, np.full(len(found.pixels), 1e9)))
         rays.append(far[:, :2] / far[:, 2:])
-    overlapping = tqdm(_overlapping(poses), "Matching", leave=False, disable=None)
+    overlapping = tqdm(_overlapping(poses, shots[0][0].depth), "Matching", leave=False, disable=None)
     candidates = {(a, b): match(features[a], features[b]) for a, b in overlapping}
 
     def attempt(shift: float) -> tuple[int, np.ndarray, dict[tuple[int, int], np.ndarray]]:
@@ -80,11 +103,11 @@ def _triangulate(shots: Sequence[Shot], shifts: Sequence[float]) -> np.ndarray:
     return triangulate(rays, poses, matches, focal, TOLERANCE)
 
 
-def _overlapping(poses: np.ndarray) -> list[tuple[int, int]]:
+def _overlapping(poses: np.ndarray, depth: float) -> list[tuple[int, int]]:
     """Pairs of views that look the same way from about the same place."""
     axes, centres = poses[:, :3, 2], poses[:, :3, 3]
     apart = np.linalg.norm(centres[:, None] - centres, axis=-1)
-    unlike = np.arccos((axes @ axes.T).clip(-1, 1)) + 0.3 * apart / (np.median(apart) + 1e-12)
+    unlike = np.arccos((axes @ axes.T).clip(-1, 1)) + apart * max(0.3 / (np.median(apart) + 1e-12), 1 / depth)
     nearest = unlike.argsort(1, kind="stable")[:, : NEIGHBOURS + 1].tolist()
     return sorted({(min(a, b), max(a, b)) for a, row in enumerate(nearest) for b in [*row, max(a - 1, 0)] if a != b})
 

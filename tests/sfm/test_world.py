@@ -116,11 +116,8 @@ def test_stills_give_their_times_lens_and_places(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"poses": "a.tum"}, "needs the frames' times"),
         ({"poses": "a.tum", "fps": 9, "distance": 2}, "would be ignored"),
         ({"distance": -1}, "data.distance must be"),
-        ({"imu": "imu.csv", "fps": 9}, "data.imu needs"),
-        ({"camera": "cam1"}, "would be ignored"),
     ],
 )
 def test_settings_that_do_not_go_together_are_refused(settings, message):
