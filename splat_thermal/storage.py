@@ -39,7 +39,14 @@ def digest(*parts: object) -> str:
 
 @cache
 def _code(package: Path) -> str:
-    return digest(*(path.read_bytes() for path in sorted(package.glob("*.py"))))
+    return digest(*(path.read_bytes() for path in sorted(package.rglob("*.py"))))
+
+
+def _package(build: Callable) -> Path:
+    """The subpackage that a function is written in. A job draws on them all."""
+    file, whole = Path(inspect.getfile(getattr(build, "func", build))), Path(__file__).parent
+    part = next((folder for folder in file.parents if folder.parent == whole), file.parent)
+    return whole if part == whole / "jobs" else part
 
 
 def cached(kind: str, key: str, build: Callable[[Path], object]) -> Path:
@@ -48,7 +55,7 @@ def cached(kind: str, key: str, build: Callable[[Path], object]) -> Path:
     Processes that ask together build it once. It stays for as long as this process lives.
     """
     root = Path(os.environ.get("SPLAT_THERMAL_CACHE") or user_cache_path("splat_thermal")).expanduser().absolute()
-    folder = root / kind / digest(key, _code(Path(inspect.getfile(getattr(build, "func", build))).parent))
+    folder = root / kind / digest(key, _code(_package(build)))
     with writing(root, "It is the cache: make room there, or set SPLAT_THERMAL_CACHE to another folder."):
         try:
             folder.parent.mkdir(parents=True, exist_ok=True)

@@ -24,6 +24,7 @@ def placing(opened: Capture, placed: Capture) -> dict[str, Any]:
     """What became of a capture on its way to the fit, in tensors and plain values."""
     stream, poses = placed.thermal, None if placed.placement.source == "given" else placed.path
     return {
+        "checksum": opened.checksum,
         "kept": torch.tensor(np.isin(opened.thermal.frames.indices, stream.frames.indices)),
         "stamps_ns": torch.tensor(stream.stamps_ns),
         "lens": asdict(stream.lens),

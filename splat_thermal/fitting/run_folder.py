@@ -95,7 +95,11 @@ def _own_folder(recipe: dict[str, Any]) -> Path:
 def fitted_capture(state: dict[str, Any], opened: Capture, place: Callable[[Capture], Capture]) -> Capture | None:
     """The frames that a checkpoint was fitted to, or None if the recording has changed since."""
     if "placing" in state:
-        return inputs.placed_again(opened, state["placing"]) if state["contents"] == inputs.contents(opened) else None
+        same = state["contents"] == inputs.contents(opened) and state["placing"].get("checksum") in (
+            None,
+            opened.checksum,
+        )
+        return inputs.placed_again(opened, state["placing"]) if same else None
     placed = place(opened)  # Such a checkpoint's digest is of the estimates too, which differ between releases.
     if opened.poses is None or not opened.calibrated:
         return placed if np.array_equal(placed.thermal.stamps_ns, state["model"]["footage"]["stamps_ns"]) else None

@@ -78,10 +78,8 @@ def _write_results(folder: RunFolder, fit: Fit, capture: Capture) -> dict[str, A
 def _sum_up(path: Path, metrics: dict[str, Any]) -> None:
     if found := [f"{row.label.lower()} {row.found}" for row in findings(metrics) if row.estimated]:
         print(f"Estimated: {'; '.join(found)}.")
-    if "truth" in metrics:
-        print(f"PSNR against the simulation's true views: {metrics['truth']['psnr']:.2f} dB.")
-    if "held_out" in metrics:
-        print(f"PSNR of the held-out frames, predicted through the sensor model: {metrics['held_out']['psnr']:.2f} dB.")
+    for score in (metrics[kind] for kind in ("truth", "dataset", "held_out") if kind in metrics):
+        print(f"PSNR of {score['against']}: {score['psnr']:.2f} dB.")
     print(f"Wrote {', '.join(sorted(file.name for file in path.iterdir() if file.name[0] != '.'))} to {path}")
     print(f"Report: {(path / REPORT).absolute()}\nNext:")
     verbs = [("view", ""), ("restore", " out=restored.mp4 side_by_side=true"), ("restore", " out=restored")]

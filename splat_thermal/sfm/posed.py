@@ -13,6 +13,7 @@ from splat_thermal.sfm.features import lie_on
 
 FEWEST_KEYFRAMES, MANY_KEYFRAMES = 24, 160  # Beyond many, only new ground adds more.
 TURN_PER_KEYFRAME, SHIFT_PER_KEYFRAME = np.radians(10), 0.15  # The shift is in depths of the scene.
+SAME_PLACE = 0.25  # Of those steps.
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,10 @@ class Posed:
         if len(frames) <= MANY_KEYFRAMES:
             return frames
         places, nearest = self.places(frames), np.full(len(frames), np.inf)
-        while (nearest < 0).sum() < MANY_KEYFRAMES or nearest.max() > 1:  # Each is the furthest from those before.
+        for count in range(len(frames)):  # Each is the furthest from those before.
             pick = nearest.argmax()
+            if count >= FEWEST_KEYFRAMES and nearest[pick] < (SAME_PLACE if count < MANY_KEYFRAMES else 1):
+                break
             nearest = np.minimum(nearest, np.linalg.norm(places - places[pick], axis=1))
             nearest[pick] = -1
         return frames[nearest < 0]

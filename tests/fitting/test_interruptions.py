@@ -183,10 +183,12 @@ def test_a_resumed_run_estimates_no_poses_again(run, start, monkeypatch):
     assert np.array_equal(again.thermal.stamps_ns, capture.thermal.stamps_ns)
 
 
-def test_a_run_is_not_resumed_under_a_changed_mask(run, start, monkeypatch):
+@pytest.mark.parametrize("change", ["mask", "frame"])
+def test_a_run_is_not_resumed_on_a_changed_mask_or_any_changed_frame(run, start, monkeypatch, change):
     stopped(run)
-    thermal = replace(start[1].thermal, mask=np.ones(start[1].thermal.frames[0].shape, bool))
-    monkeypatch.setattr(training, "opened_capture", lambda _: replace(start[1], thermal=thermal))
+    masked = replace(start[1].thermal, mask=np.ones(start[1].thermal.frames[0].shape, bool))
+    changed = replace(start[1], thermal=masked) if change == "mask" else replace(start[1], checksum="other")
+    monkeypatch.setattr(training, "opened_capture", lambda _: changed)
     with pytest.raises(InputError, match="changed"):
         run()
     assert len(run(overwrite=True)) == STEPS

@@ -11,14 +11,19 @@ from scipy.ndimage import gaussian_filter, shift
 from scipy.spatial.transform import Rotation
 
 from splat_thermal.capture.calibration import format_camchain
+from splat_thermal.capture.habits import without_habits
 from splat_thermal.capture.loading import open_capture
 from splat_thermal.errors import InputError
-from splat_thermal.geometry.poses import inverse, transform
+from splat_thermal.geometry.poses import inverse, rigid, transform
 from splat_thermal.jobs.training import train
 from splat_thermal.settings.data import DataSettings
 from splat_thermal.settings.run import RunSettings, Timing, TrainSettings
 from splat_thermal.sfm import from_thermal
+from splat_thermal.sfm.clearing import Cleared
+from splat_thermal.sfm.flow import Flow
+from splat_thermal.sfm.place_thermal import _with_lens
 from splat_thermal.sfm.placing import place
+from splat_thermal.sfm.tracks import track
 from splat_thermal.sfm.world import resampled
 from splat_thermal.simulation.world import load_world
 
@@ -151,8 +156,10 @@ def test_given_poses_are_kept_when_only_the_lens_is_missing(exact):
     capture = place(
         replace(exact, thermal=replace(exact.thermal.only(np.arange(30)), lens=guess), calibrated=False),
         DataSettings(),
-        ADK,
+        replace(ADK, readout=0.008),
+        free_readout=True,
     )
+    assert abs(capture.placement.readout - ADK.readout) < 0.003
     assert capture.poses is exact.poses and capture.points is None and capture.placement.lens_estimated
     assert abs(capture.thermal.lens.focal / exact.thermal.lens.focal - 1) < 0.05
 
@@ -187,8 +194,19 @@ def test_dead_pixels_do_not_hold_the_features(exact):
     dead = np.random.default_rng(0).random(exact.thermal.frames[0].shape) < 0.003
     stream = exact.thermal.only(np.arange(20))
     stream = replace(stream, frames=stream.frames.mapped(lambda frame: frame * ~dead, "dead"))
-    capture = place(replace(exact, poses=None, mono=(), thermal=stream), DataSettings(), ADK)
+    capture = place(without_habits(replace(exact, poses=None, mono=(), thermal=stream)), DataSettings(), ADK)
     assert compare(capture.poses.world_from_camera, true_poses(exact, capture))[2] < 0.4
+
+
+def test_a_masked_overlay_does_not_hold_the_features(exact):
+    stream, mask = exact.thermal.only(np.arange(20)), np.ones(exact.thermal.frames[0].shape, bool)
+    mask[80:] = False
+    rig = exact.thermal.frames[40]  # Its own parts, which stay in place and are as full of detail as the scene.
+    stream = replace(stream, frames=stream.frames.mapped(lambda frame: np.where(mask, frame, rig), "rig"), mask=mask)
+    seen = track(Cleared(stream, flow := Flow.of(stream)))[0]
+    assert flow.joined.all() and seen.pixels[:, 1].max() < 73
+    capture = place(replace(exact, poses=None, mono=(), thermal=stream), DataSettings(), ADK)
+    assert len(capture.thermal) == 20 and compare(capture.poses.world_from_camera, true_poses(exact, capture))[2] < 0.6
 
 
 @pytest.mark.parametrize(
@@ -200,3 +218,11 @@ def test_too_few_placed_frames_are_explained(tmp_path, kind, fps, why):
     frames = [23000 + shift(scene, rng.normal(0, 0.05, 2)) + rng.normal(0, 3, scene.shape) for _ in range(5)]
     with pytest.raises(InputError, match=rf"Only \d of 5 frames.*{why}.*data\.poses"):
         placed(DataSettings(frames=save(tmp_path / "frames", frames), fps=fps))
+
+
+@pytest.mark.parametrize(("degrees", "doubted"), [(5, True), (30, False)])
+def test_a_lens_is_doubted_if_the_view_hardly_turns(exact, degrees, doubted):
+    turns = Rotation.from_rotvec(np.outer(np.linspace(-degrees, degrees, 9), [0, 1, 0]), degrees=True).as_matrix()
+    lens = np.array([*exact.thermal.lens.intrinsics, 0, 0, 0, 0])
+    found = from_thermal.ThermalPath(None, 0, 0, rigid(turns, np.zeros(3)), None, lens, np.nan, 0.1)
+    assert ("poorly told" in _with_lens(exact, found).notes[-1]) == doubted

@@ -6,10 +6,14 @@ import pytest
 
 from splat_thermal.capture.loading import open_capture
 from splat_thermal.errors import InputError
+from splat_thermal.geometry.poses import Poses, rigid
 from splat_thermal.geometry.trajectory import Trajectory
 from splat_thermal.settings.data import DataSettings
+from splat_thermal.sfm import triangulation
+from splat_thermal.sfm.features import extract
 from splat_thermal.sfm.posed import Posed
 from splat_thermal.sfm.seeding import sparse_seeds
+from splat_thermal.sfm.seeds import _medians, fill
 from splat_thermal.simulation.world import load_world
 
 COUNTS_PER_KELVIN = 60
@@ -66,3 +70,47 @@ def test_a_users_own_model_gives_the_points(capture, tmp_path):
 def test_a_model_with_nothing_in_view_is_refused(capture, tmp_path):
     with pytest.raises(InputError, match="world frame"):
         sparse_seeds(capture, posed(capture), colmap_model(np.ones((5, 3)), tmp_path))
+
+
+def test_triangulating_in_groups_finds_the_surfaces_too(capture, monkeypatch):
+    monkeypatch.setattr(triangulation, "MANY_KEYFRAMES", 12)
+    assert errors(replace(capture, slow=None))[0] < 0.015
+
+
+def along(capture, metres, seconds_apart=0.02):
+    """A camera that travels along x, 4 m from what it sees, and never turns."""
+    stamps_ns = np.arange(len(metres)) * round(seconds_apart * 1e9)
+    path = Trajectory.through(
+        Poses(stamps_ns, rigid(np.tile(np.eye(3), (len(metres), 1, 1)), np.outer(metres, [1, 0, 0])))
+    )
+    return Posed(replace(capture.thermal, stamps_ns=stamps_ns), path, depth=4.0)
+
+
+@pytest.mark.parametrize(("count", "seconds_apart"), [(10_000, 0.02), (300, 2)])
+def test_keyframes_cover_a_long_walk_or_flight(capture, count, seconds_apart):
+    metres = np.linspace(0, 300, count)
+    chosen = metres[along(capture, metres, seconds_apart).keyframes()]
+    assert np.diff([0, *chosen, 300]).max() < 1.3 and len(chosen) < 600
+
+
+def test_more_passes_over_the_same_ground_add_no_keyframes(capture):
+    few, many = (len(along(capture, 5 * np.sin(np.arange(count) / 97)).keyframes()) for count in (2000, 20_000))
+    assert many < 1.2 * few < 100
+
+
+def test_medians_by_group():
+    rng = np.random.default_rng(0)
+    values, groups = rng.normal(size=40), rng.integers(1, 15, 40)
+    expected = [np.median(values[groups == group]) if group in groups else np.nan for group in range(17)]
+    assert np.allclose(_medians(values, groups, 17), expected, equal_nan=True)
+
+
+def test_no_feature_and_no_seed_comes_from_masked_pixels(capture):
+    mask = np.ones(capture.thermal.frames[0].shape, bool)
+    mask[40:90, 50:110] = False
+    frames = capture.thermal.frames.mapped(lambda frame: np.where(mask, frame, 60_000), "overlaid")
+    overlaid = replace(capture, thermal=replace(capture.thermal, frames=frames, mask=mask), slow=None)
+    x, y = extract(capture.thermal.frames[0], mask).pixels.T
+    assert len(x) > 20 and not ((abs(x - 79.5) < 35) & (abs(y - 64.5) < 30)).any()
+    sparse = sparse_seeds(overlaid, posed(overlaid))
+    assert (sparse + fill(sparse, posed(overlaid), 10**5)).counts.max() < 24_000

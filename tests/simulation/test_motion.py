@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from splat_thermal.simulation.motion import plan_walk
+from splat_thermal.simulation.motion import plan_walk, rooms_passed
 from splat_thermal.simulation.rig import build_rig
 from splat_thermal.simulation.scenes import PLACES, load_scene
 from splat_thermal.simulation.schedule import RATE, survey
@@ -58,3 +58,17 @@ def test_the_slow_frames_see_what_the_fast_clip_sees(place):
         inside = ((pixels[:, :2] > 0) & (pixels[:, :2] < pixels[:, 2:] * camera.size)).all(1)
         seen |= inside & (world.trace(pose[:3, 3], offsets)[0] > 0.99 * np.linalg.norm(offsets, axis=1))
     assert seen.mean() > 0.95
+
+
+def test_a_walk_onward_covers_new_ground_and_passes_through_the_doorways():
+    scene = load_scene("indoor_fast")
+    walk = plan_walk(scene, 3, onward=True)
+    positions = walk(np.linspace(0, 3, 200))[:, :3, 3]
+    steps = np.diff(positions, axis=0)
+    assert np.linalg.norm(steps, axis=1).sum() == pytest.approx(3 * scene.metres_per_second, rel=0.01)
+    assert (steps[:, 0] > 0).all() and positions[-1, 0] > 7 and rooms_passed(scene, walk, 3) == 2
+    row, around = load_world("indoor", 0, 2), np.random.default_rng(0).normal(size=(200, 3))
+    distances = row.trace(positions.repeat(200, 0), np.tile(around, (200, 1)))[0]
+    assert distances.min() > 0.3 and np.isfinite(distances).all()
+    first, second = (row.trace(np.array([x, 0, 1.5]), around * [0.1, 0.1, 0] - [0, 0, 1])[1] for x in (0, 9))
+    assert np.corrcoef(first, second)[0, 1] < 0.5
