@@ -14,11 +14,13 @@ import torch
 import yaml
 from filelock import FileLock, Timeout
 
+from splat_thermal.capture.coverage import coverage, only_covered
 from splat_thermal.capture.recording import Capture
 from splat_thermal.errors import InputError, reading, writing
 from splat_thermal.fitting import inputs
 from splat_thermal.fitting.fit import Fit
 from splat_thermal.fitting.model import Model
+from splat_thermal.geometry.trajectory import Trajectory
 from splat_thermal.settings.run import RunSettings
 from splat_thermal.settings.schema import flatten, marked
 from splat_thermal.storage import digest, replacing, scratch_for, write_text
@@ -100,10 +102,11 @@ def fitted_capture(state: dict[str, Any], opened: Capture, place: Callable[[Capt
             opened.checksum,
         )
         return inputs.placed_again(opened, state["placing"]) if same else None
-    placed = place(opened)  # Such a checkpoint's digest is of the estimates too, which differ between releases.
-    if opened.poses is None or not opened.calibrated:
-        return placed if np.array_equal(placed.thermal.stamps_ns, state["model"]["footage"]["stamps_ns"]) else None
-    return placed if state["contents"] == inputs.contents(placed) else None
+    if opened.poses is not None and opened.calibrated:  # Without a placing, the digest is of the fitted frames.
+        placed = only_covered(opened, coverage(opened, Trajectory.through(opened.poses)))
+        return placed if state["contents"] == inputs.contents(placed) else None
+    placed = place(opened)  # The digest is then of the estimates too, which differ between releases.
+    return placed if np.array_equal(placed.thermal.stamps_ns, state["model"]["footage"]["stamps_ns"]) else None
 
 
 class RunFolder:

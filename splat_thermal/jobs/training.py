@@ -11,6 +11,7 @@ import torch
 from splat_thermal.capture.pose_files import format_tum
 from splat_thermal.capture.recording import Capture
 from splat_thermal.errors import InputError
+from splat_thermal.exports.ply import write_ply
 from splat_thermal.fitting.fit import Fit
 from splat_thermal.fitting.kinds import fit_for
 from splat_thermal.fitting.loop import run_fit
@@ -19,7 +20,6 @@ from splat_thermal.fitting.run_folder import CHECKPOINT, METRICS, PLY, REPORT, T
 from splat_thermal.fitting.start import start_model
 from splat_thermal.jobs.opening import located, opened_capture, placed
 from splat_thermal.quality.metrics import gather_metrics
-from splat_thermal.quality.ply import write_ply
 from splat_thermal.quality.report import findings, format_report
 from splat_thermal.raster.backends import choose_device
 from splat_thermal.settings.run import RunSettings

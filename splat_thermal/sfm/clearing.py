@@ -1,6 +1,6 @@
 """Frames made fit for tracking: without the fixed pattern, which features would cling to, or the lag's smear."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
@@ -9,16 +9,23 @@ import numpy as np
 from splat_thermal.capture.recording import Stream
 from splat_thermal.sfm.features import blurred, destriped, evened
 from splat_thermal.sfm.flow import Flow, grid
+from splat_thermal.storage import digest
 
 PATTERN_FRAMES, FEWEST_PATTERN_FRAMES = 64, 16
 PATTERN_WIDTH = 4  # Pixels. Coarser parts of the pattern cannot be told from the scene, and hardly move a feature.
 CELLS = 32
 USUAL_TAU = 0.008  # Seconds: a guess for a microbolometer of which nothing is known.
 LONGEST_SIDE = 800
+DROWNING = 1.5  # Times the contrast down the columns.
 
 
 def prepared(stream: Stream) -> Stream:
-    """At the size at which features are found."""
+    """At the size at which features are found, and without stripes that drown the scene."""
+    images = stream.frames.sample(16).astype(np.float32)
+    stripes = np.median(np.diff(images), axis=(0, 1)).std() / np.sqrt(2)
+    if stripes > DROWNING * np.median((images - images.mean(1, keepdims=True)).std((1, 2))):
+        columns = images.mean((0, 1)) - images.mean()  # Features would cling even to what `destriped` leaves.
+        stream = replace(stream, frames=stream.frames.mapped(lambda frame: frame - columns, digest(columns.tobytes())))
     side = max(stream.frames.size)
     return stream.scaled(LONGEST_SIDE / side) if side > LONGEST_SIDE else stream
 

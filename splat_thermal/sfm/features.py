@@ -41,8 +41,8 @@ def unmasked(mask: np.ndarray | None, size: tuple[int, ...], margin: int) -> np.
 
 
 def lie_on(area: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """`[N]`: which of `pixels [N, 2]` fall where `area [H, W]` is set."""
-    return map_coordinates(area, pixels.T[::-1], order=0, mode="nearest") > 0
+    """`[N]`: which of `pixels [N, 2]` have `area [H, W]` set on all sides."""
+    return map_coordinates(area, pixels.T[::-1], np.float32, order=1, mode="nearest") > 0.9999
 
 
 def destriped(frame: np.ndarray) -> np.ndarray:

@@ -87,8 +87,8 @@ def _with_lens(capture: Capture, found: ThermalPath) -> Capture:
     turning, doubt = np.degrees(np.sqrt(axes.var(0).sum())), ""
     if turning < LEAST_TURNING:
         doubt = (
-            f" It is poorly told, since the view turns by only {turning:.1f} degrees rms: the focal length, and depths "
-            "with it, may be 10% off or more. Give data.calibration=CAMCHAIN.yaml, or a recording that turns further."
+            f" It may be poorly told, since the view turns by only {turning:.1f} degrees rms: the focal length, and "
+            "depths with it, can then be 10% off. Give data.calibration=CAMCHAIN.yaml, or a clip that turns further."
         )
     placement = replace(capture.placement, lens_estimated=True)
     return replace(capture, thermal=replace(capture.thermal, lens=lens), placement=placement, calibrated=True).noting(

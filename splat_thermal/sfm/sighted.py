@@ -95,7 +95,7 @@ def _tracked(stream: Stream, tau: float) -> tuple[np.ndarray, np.ndarray]:
 def _matched(stream: Stream) -> tuple[np.ndarray, np.ndarray]:
     frames, pixels = [np.empty((2, 0), int)], [np.empty((2, 0, 2))]
     for pair in np.arange(len(stream)).reshape(-1, 2):
-        a, b = (extract(stream.frames[frame]) for frame in pair)
+        a, b = (extract(stream.frames[frame], stream.mask) for frame in pair)
         ours, theirs = match(a, b).T
         ends = np.stack([a.pixels[ours], b.pixels[theirs]])
         ends = ends[:, np.linalg.norm(ends[1] - ends[0], axis=1) > LEAST_TRAVEL]

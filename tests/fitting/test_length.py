@@ -1,11 +1,11 @@
 import resource
-import tracemalloc
+import weakref
 from dataclasses import replace
 
 import numpy as np
 
+from splat_thermal.capture.frames import Frames
 from splat_thermal.capture.loading import open_capture
-from splat_thermal.fitting.kinds import fit_for
 from splat_thermal.fitting.run_folder import read_checkpoint
 from splat_thermal.jobs import training
 from splat_thermal.settings.data import DataSettings
@@ -14,24 +14,24 @@ from tools.length_check import write_repeated
 
 
 def test_5000_frames_are_fitted_with_128_open_files_and_never_held_in_memory(small_root, tmp_path, monkeypatch):
-    clip, peaks = open_capture(DataSettings(scene="indoor_fast", root=str(small_root))), []
+    clip = open_capture(DataSettings(scene="indoor_fast", root=str(small_root)))
     clip = replace(clip, thermal=clip.thermal.only(np.arange(20)))
     data, sensor = DataSettings(**write_repeated(clip, 5000, tmp_path)), SensorSettings(0.008, 0.01423, 0.0005)
     rest = {"refine": RefineSettings(time_offset=False), "train": TrainSettings(steps=20), "out": str(tmp_path / "run")}
+    alive, counts, read = weakref.WeakValueDictionary(), [], Frames.__getitem__
 
-    def untraced_fit(*arguments):  # Its first step may compile.
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-        return fit_for(*arguments)
+    def counted(frames, index):
+        frame = alive[len(counts)] = read(frames, index)
+        counts.append(len(alive))
+        return frame
 
-    monkeypatch.setattr(training, "fit_for", untraced_fit)
+    monkeypatch.setattr(Frames, "__getitem__", counted)
+    monkeypatch.setattr(training, "format_report", lambda *_: "")
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (128, limits[1]))
-    tracemalloc.start()
     try:
         run = training.train(RunSettings(data, sensor, device="cpu", **rest))
     finally:
-        tracemalloc.stop()
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
     assert len(read_checkpoint(run)["model"]["footage"]["stamps_ns"]) == 5000
-    assert peaks[0] < 5000 * clip.thermal.frames[0].nbytes / 4
+    assert len(counts) > 5000 and max(counts) < 100
