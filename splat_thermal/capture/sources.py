@@ -81,13 +81,8 @@ def open_frames(path: Path) -> Frames:
 def timed_source(place: Place, timestamps: str | None, fps: float | None, thermal: bool, setting: str) -> Source:
     """With a time for each of its frames: those given, or else its own, or none."""
     stamps_ns, names = read_frame_list(Path(timestamps)) if timestamps else (None, [])
-    if (
-        timestamps
-        and names
-        and place.path.is_dir()
-        and {file.name for file in images.in_folder(place.path)}
-        & {name.replace("\\", "/").rpartition("/")[2] for name in names}
-    ):
+    listed = {name.replace("\\", "/").rpartition("/")[2] for name in names}
+    if timestamps and listed and place.path.is_dir() and listed & {file.name for file in images.in_folder(place.path)}:
         source = lists.open_list(Path(timestamps), thermal, place.path)
     else:
         source = open_source(place, thermal, setting)

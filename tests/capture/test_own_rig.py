@@ -50,6 +50,7 @@ def test_a_rig_that_cannot_be_used_is_refused_with_the_cause(loose, small_root, 
         ({"mono_left": f"{tmp_path}/untimed.npy"}, "data.mono_left_timestamps"),
         ({"mono_left": loose["frames"]}, "no camera of its own for data.mono_left"),
         ({"frames": str(nameless)}, "several cameras. Name one with data.camera"),
+        ({"slow_poses": f"{small_root}/fast_indoor/pseudo_ground_truth_poses.h5"}, "slow pass's poses run from"),
         ({"slow": None, "slow_poses": "a.tum"}, "ignored without data.slow"),
         ({"imu": "imu.csv", "fps": 60, "slow": None, "mono_left": None, "mono_right": None}, "own times"),
     ]:
