@@ -51,7 +51,3 @@ def placed(capture: Capture, settings: RunSettings) -> Capture:
         only_covered(capture, coverage(capture, Trajectory.through(capture.poses)))
     capture = completed(capture, settings)
     return capture if capture.placement.source == "thermal" else judgement(capture, settings).capture
-
-
-def placed_capture(settings: RunSettings) -> Capture:
-    return placed(opened_capture(settings), settings)
