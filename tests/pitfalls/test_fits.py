@@ -108,7 +108,7 @@ def test_faint_striped_frames_with_no_poses_register_or_are_explained(folder):
     ours, theirs = (np.linalg.norm(points - points[0], axis=1) for points in (path, true))
     np.testing.assert_allclose(ours / ours[-1], theirs / theirs[-1], atol=0.06)
 
-    settings = replace(corner, span=1, stripes=0).save(folder / "faint")
+    settings = replace(corner, span=1).save(folder / "faint")
     settings.data.poses = None
     with pytest.raises(InputError, match=r"could be placed.*Supply poses with data\.poses"):
         placed(opened_capture(settings), settings)
