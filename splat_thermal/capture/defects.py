@@ -30,7 +30,8 @@ def bad_pixels(frames: Frames) -> np.ndarray:
     excess = np.stack([image.astype(np.float32) - cv2.medianBlur(image, 3) for image in images], -1)
     excess.sort(-1)
     low, high = excess[..., len(images) // 8], excess[..., -1 - len(images) // 8]
-    offset, flicker = np.maximum(low, -high).clip(min=0), high - low
+    chance = max(len(images) // 8, 3)  # Fine detail falls on one pixel in this many sharp frames.
+    offset, flicker = np.maximum(low, -high).clip(min=0), excess[..., -1 - chance] - excess[..., chance]
     change = np.ptp(images, axis=0).astype(np.float32)
 
     def usual(values: np.ndarray) -> np.ndarray:
@@ -40,7 +41,7 @@ def bad_pixels(frames: Frames) -> np.ndarray:
     # The edges of something small and far hotter than the scene stand out too, wherever it lingers.
     swing = np.ptp([cv2.medianBlur(image, 3) for image in images], axis=0).astype(np.float32)
     passed = cv2.dilate(swing, np.ones((5, 5))) > 8 * max(float(np.median(swing)), 1)
-    return stuck | (~passed & ((flicker > 8 * usual(flicker)) | (offset > 8 * (usual(offset) + usual(flicker)))))
+    return stuck | (~passed & ((flicker > 8 * usual(high - low)) | (offset > 8 * (usual(offset) + usual(high - low)))))
 
 
 def _alone(image: np.ndarray) -> np.ndarray:

@@ -115,3 +115,7 @@ def test_among_a_few_stills_a_dead_pixel_is_found_and_a_small_lamp_is_not(images
     stills[:, 30, 40] = 0
     stills[:, 60:63, 70:73] += np.outer([15, 100, 15], [15, 100, 15]).astype(np.uint16)
     assert np.argwhere(bad_pixels(frames_of(stills))).tolist() == [[30, 40]]
+
+
+def test_fine_detail_in_a_few_sharp_frames_is_no_flicker(capture):
+    assert not bad_pixels(capture.slow.thermal.frames.thinned(9)).any()
