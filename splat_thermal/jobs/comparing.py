@@ -1,7 +1,7 @@
 """Each method fitted to each scene and scored."""
 
 import json
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from dataclasses import replace
 from io import StringIO
 from itertools import groupby
@@ -55,7 +55,7 @@ def _prepared(entries: list[Entry], device: torch.device) -> list[Result]:
     """Of one scene. With nothing else to score on, frames are held out."""
     first = entries[0]
     capture, data = opened_capture(first.run), located(first.run)
-    holdout = data.holdout or HOLDOUT
+    holdout = data.holdout or min(HOLDOUT, len(capture.thermal))
     if Scorer(capture, replace(data, holdout=holdout), first.scoring, device).references.kind == "held_out":
         for entry in entries:
             entry.run.data.holdout = entry.run.data.holdout or holdout
@@ -68,7 +68,8 @@ def _measure(result: Result, runs: Path, marks: int, shown: list[int] | None) ->
     entry, run = result.entry, result.entry.run
     capture, data, device = opened_capture(run), located(run), choose_device(run.device)
     if entry.method in BASELINES:
-        capture = capture if capture.poses is None else placed(capture, run)
+        with suppress(InputError):  # It is scored on the others' frames, but needs no sound poses.
+            capture = capture if capture.poses is None else placed(capture, run)
         method = {"raw": Raw, "inversion": Inversion}[entry.method]
         subject = Subject(method(capture.thermal, guessed_timing(run.sensor, capture.thermal)).restore)
         scorer = Scorer(capture, data, entry.scoring, device)

@@ -5,8 +5,9 @@ from dataclasses import asdict, fields
 from pathlib import Path
 
 from splat_thermal.errors import InputError
-from splat_thermal.fitting.run_folder import fitted_capture, load_model, read_checkpoint, stored_settings
-from splat_thermal.jobs.opening import located, opened_capture, placed
+from splat_thermal.fitting.run_folder import load_model, stored_settings
+from splat_thermal.jobs.opening import located
+from splat_thermal.jobs.raw import raw_capture
 from splat_thermal.jobs.scoring import Scorer
 from splat_thermal.quality.scores import Subject
 from splat_thermal.quality.wording import cells, conditions
@@ -25,10 +26,7 @@ def evaluate(settings: EvaluateSettings) -> Path:
     if settings.out and file.exists() and not settings.overwrite:
         raise InputError(f"{file} exists. Choose another folder, or add overwrite=true.")
     model, run = load_model(folder, device), stored_settings(folder)
-    capture = fitted_capture(read_checkpoint(folder), opened_capture(run), lambda opened: placed(opened, run))
-    if capture is None:
-        raise InputError(f"The recording's frames, poses or calibration have changed since {folder} was fitted.")
-    data = located(run)
+    capture, data = raw_capture(folder), located(run)
     data.board = settings.data.board or data.board
     scores = Scorer(capture, data, settings, device, model.lens)(Subject.of(model))
     if not (found := cells(scores, references=True)):

@@ -9,7 +9,10 @@ import numpy as np
 import torch
 
 from splat_thermal.capture.frames import Frames
+from splat_thermal.capture.radiometry import in_counts
 from splat_thermal.capture.recording import Capture
+from splat_thermal.capture.slow import slow_settings
+from splat_thermal.capture.sources import Place
 from splat_thermal.fitting.run_folder import load_model
 from splat_thermal.jobs.training import train
 from splat_thermal.quality.references import References, near_frames, pinhole, poses_at, surveyed
@@ -18,7 +21,14 @@ from splat_thermal.settings.evaluate import ScoreSettings
 from splat_thermal.settings.run import MethodSettings, RefineSettings, RunSettings, SensorSettings, TrainSettings
 from splat_thermal.storage import cached, digest
 
-INHERITED = "root", "camera", "calibration", "names", "hot", "cold", "scale"
+
+def _slow_data(data: DataSettings, slow: Capture) -> DataSettings:
+    """The slow pass as a recording of its own."""
+    if data.frames:
+        data = replace(slow_settings(data, Place.of(data.frames), {}), slow=None, slow_timestamps=None, slow_poses=None)
+    else:
+        data = replace(data, scene=slow.name, poses=None, poses_of=None, poses_as=None, poses_ahead=0.0)
+    return replace(data, start=None, end=None, holdout=None, imu=None, colmap=None, board=None)
 
 
 def pseudo_references(
@@ -33,7 +43,7 @@ def pseudo_references(
     if not len(frames):
         return None
     plain = RunSettings(
-        DataSettings(slow.name, **{name: getattr(data, name) for name in INHERITED}),
+        _slow_data(data, slow),
         SensorSettings(tau=0, readout=0, offset=False, gain=False),
         MethodSettings("splat"),
         RefineSettings(poses=False, time_offset=False, mounting=False, readout=False, levels=False),
@@ -53,5 +63,5 @@ def pseudo_references(
     def render(frame: int) -> np.ndarray:
         return model.footage.whole(model.render(torch.from_numpy(poses[frame, :3]), lens))
 
-    images = Frames(render, frames, (lens.width, lens.height), digest(key, poses.tobytes()))
+    images = in_counts(Frames(render, frames, (lens.width, lens.height), digest(key, poses.tobytes())), capture.values)
     return replace(References.of("pseudo", frames, images, lens, data), notes=(note,) * (settings.near is not False))

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from splat_thermal.capture.recording import Capture
+from splat_thermal.capture.sources import Place
 from splat_thermal.errors import InputError
 from splat_thermal.geometry.lens import Lens
 from splat_thermal.jobs.pseudo_truth import pseudo_references
@@ -20,7 +21,7 @@ from splat_thermal.settings.evaluate import ScoreSettings
 
 LACKS = {
     "dataset": "The recording comes with no reference for any of its frames.",
-    "pseudo": "Pseudo ground truth needs the dataset's slow sequence, poses for both, and a frame near a slow pose.",
+    "pseudo": "Pseudo ground truth needs a slow sequence, poses for both, and a frame near a slow pose.",
     "held_out": "This run held out no frames. Train it with data.holdout=8.",
 }
 
@@ -51,7 +52,7 @@ class Scorer:
     def _references(self, lens: Lens) -> References:
         capture, data, settings = self.capture, self.data, self.settings
         if settings.references:
-            return named_references(Path(settings.references), capture, data, lens, settings.lens == "undistorted")
+            return named_references(Place.of(settings.references), capture, data, lens, settings.lens == "undistorted")
         sources = {
             "dataset": lambda: dataset_references(capture, data, settings.near),
             "pseudo": lambda: pseudo_references(capture, data, settings, self.device),

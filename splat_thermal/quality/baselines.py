@@ -12,9 +12,10 @@ from splat_thermal.sensor.inversion import unlagged
 from splat_thermal.settings.run import Timing
 from splat_thermal.sfm.features import blurred, evened
 
-STEP_PIXELS = 1.5  # How far the image moves between the two readings from which the lag is inverted.
-SMOOTHING = 1.2  # The denoiser's strength, in units of the noise.
+STEP_PIXELS = 1.8  # How far the image moves between the two readings from which the lag is inverted.
+SMOOTHING = 0.8  # The denoiser's strength, in units of the noise.
 NEIGHBOURS_WITHIN = 0.2  # Seconds. Flow to a frame further off says little of the motion now.
+FINE_FLOW_WIDTH = 256  # Wider frames have their flow found at half their size.
 PATTERN_FRAMES, PATTERN_WIDTH, LEAST_TRAVEL = 64, 4, 40  # The last two are in pixels.
 
 
@@ -99,7 +100,9 @@ class Inversion(Raw):
 
 
 def _flow(image: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(image, other, None)  # type: ignore[call-overload]
+    finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    finder.setFinestScale(int(image.shape[1] > FINE_FLOW_WIDTH))
+    return finder.calc(image, other, None)  # type: ignore[call-overload]
 
 
 def _denoised(image: np.ndarray) -> np.ndarray:

@@ -47,7 +47,7 @@ def _rows(results: list[Result]) -> list[Row]:
     scores = next((result.scores for result in results if result.scores), {})
     own = {name.removeprefix("reference_"): value for name, value in scores.items() if name.startswith("reference_")}
     ceiling: Row = {name: Number(cell.value, cell.digits) for name, cell in cells(own).items()}
-    return [*map(_row, results), *[{"Scene": results[0].scene, "Method": "(the references)"} | ceiling] * bool(own)]
+    return [*map(_row, results), *[{"Scene": results[0].scene, "Method": "(the references)"} | ceiling] * bool(ceiling)]
 
 
 def _notes(results: list[Result]) -> list[str]:

@@ -10,6 +10,7 @@ from scipy.ndimage import sobel, uniform_filter
 from splat_thermal.quality.pictures import picture
 from splat_thermal.quality.tables import Table
 
+TEMPLATES = Environment(loader=PackageLoader("splat_thermal.quality", "."), autoescape=True, undefined=StrictUndefined)
 CROP = 0.35  # Of a frame's sides.
 WORST_ERROR = 0.1  # Of the range from black to white: where the error maps end.
 
@@ -29,8 +30,7 @@ class Section:
 
 
 def format_page(title: str, lead: str, table: Table, sections: list[Section]) -> str:
-    pages = Environment(loader=PackageLoader("splat_thermal.quality", "."), autoescape=True, undefined=StrictUndefined)
-    return pages.get_template("pages.html").render(title=title, lead=lead, table=table, sections=sections)
+    return TEMPLATES.get_template("pages.html").render(title=title, lead=lead, table=table, sections=sections)
 
 
 def galleries(

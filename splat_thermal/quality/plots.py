@@ -29,6 +29,8 @@ def line_plot(lines: dict[str, Sequence[tuple[float | str, float]]], across: str
         ticks = (step * 10.0**power for power in range(-3, 7) for step in (1, 2, 5))
         axes.set_xticks([tick for tick in ticks if low <= tick <= high])
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    elif not isinstance(x[0], str):
+        axes.locator_params("x", nbins=6)
     axes.grid(alpha=0.25)
     if any(lines):
         labels = [" " + textwrap.shorten(label, 32, placeholder="…") for label in lines]  # A leading _ would hide one.

@@ -8,9 +8,12 @@ from scipy.spatial import KDTree
 
 from splat_thermal.capture.dataset import read_dataset
 from splat_thermal.capture.formats.arrays import open_h5
+from splat_thermal.capture.formats.source import Source
 from splat_thermal.capture.frames import Frames
+from splat_thermal.capture.loose import read_loose
+from splat_thermal.capture.radiometry import in_counts
 from splat_thermal.capture.recording import Capture
-from splat_thermal.capture.sources import open_frames
+from splat_thermal.capture.sources import Place, open_source
 from splat_thermal.errors import InputError
 from splat_thermal.fitting.schedule import held_out
 from splat_thermal.geometry.lens import Lens
@@ -112,56 +115,69 @@ def dataset_references(capture: Capture, data: DataSettings, near: bool | None =
     _, frames, views = np.intersect1d(capture.thermal.stamps_ns, stamps_ns[: len(images)], return_indices=True)
     if not len(frames):
         return None
-    lens = pinhole(_sized(capture, images, path), images.size[0])
+    _check_size(capture, images, path)
+    images, lens = in_counts(images, capture.values), pinhole(capture.thermal.lens, images.size[0])
     references = References.of("truth" if capture.simulated else "dataset", frames, images.only(views), lens, data)
     if near is None:
         near = not capture.simulated and bool(capture.slow and not capture.slow.thermal.stills and surveyed(data))
     return near_slow(references, capture, data) if near else references
 
 
-def named_references(path: Path, capture: Capture, data: DataSettings, lens: Lens, undistorted: bool) -> References:
-    """Matched by file name or timestamp, or else one for each frame of the recording or of the run."""
-    images, own = open_frames(path), capture.thermal.frames
-    _sized(capture, images, path)
-    if (images[0].itemsize == 1) != (own[0].itemsize == 1):
-        raise InputError(f"{path} and the recording differ in bit depth. References must be in the recording's counts.")
-    names = [own.names[index] for index in own.indices] if own.names else []
-    for keys in (names, list(map(str, capture.thermal.stamps_ns.tolist()))):
-        _, frames, views = np.intersect1d(np.array(keys, str), np.array(images.names, str), return_indices=True)
-        if len(frames) >= min(2, len(images)):  # Numbered files have a 0, and so may the timestamps.
-            frames, views = np.sort(frames), views[frames.argsort()]
-            break
-    else:
-        recorded = len(open_frames(Path(data.frames))) if data.frames else len(own)
-        if len(images) not in (recorded, len(own)):
-            raise InputError(
-                f"{path} has {len(images)} frames, and the recording has {recorded}. Give one for each, or "
-                "name each file as its raw frame is named or by its timestamp in nanoseconds."
-            )
-        frames = np.arange(len(own))
-        views = frames if len(images) == len(own) else own.indices
+def named_references(place: Place, capture: Capture, data: DataSettings, lens: Lens, undistorted: bool) -> References:
+    source, own = open_source(place, setting="references"), capture.thermal.frames
+    images = in_counts(source.frames, capture.values)
+    _check_size(capture, images, place)
+    if images[0].dtype != own[0].dtype:
+        raise InputError(
+            f"{place} and the recording differ in bit depth. References must be in the recording's counts."
+        )
+    frames, views = _matched(source, capture, data, place)
     return References.of(
         "named", frames, images.only(views), pinhole(lens, images.size[0]) if undistorted else lens, data
     )
 
 
-def _sized(capture: Capture, images: Frames, path: Path) -> Lens:
+def _matched(source: Source, capture: Capture, data: DataSettings, place: Place) -> tuple[np.ndarray, np.ndarray]:
+    """Frames and their references: by name, by timestamp, or one for each frame of the run or of the recording."""
+
+    def names(frames: Frames) -> list[str]:
+        return [frames.names[index] for index in frames.indices] if frames.names else []
+
+    images, own, stamps = source.frames, capture.thermal.frames, capture.thermal.stamps_ns
+    times = [] if source.stamps_ns is None else source.stamps_ns[images.indices]
+    for ours, theirs in ((names(own), names(images)), (stamps, names(images)), (stamps, times)):
+        _, frames, views = np.intersect1d(np.array(ours, str), np.array(theirs, str), return_indices=True)
+        if len(frames) >= min(2, len(images)):
+            return np.sort(frames), views[frames.argsort()]  # One alone may be a 0 among numbered files.
+    if len(images) == len(own):
+        return np.arange(len(own)), np.arange(len(own))
+    recorded = len(open_source(Place.of(data.frames)).frames) if data.frames else len(own)
+    if len(images) != recorded or own.indices[-1] >= recorded:
+        raise InputError(
+            f"{place} has {len(images)} frames, and the recording has {recorded}. Give one for each, or "
+            "name each file as its raw frame is named or by its timestamp in nanoseconds."
+        )
+    return np.arange(len(own)), own.indices
+
+
+def _check_size(capture: Capture, images: Frames, where: object) -> None:
     own = capture.thermal.frames
     height, width = own.read(int(own.indices[0])).shape
     if images.size not in (own.size, (width, height)):
         raise InputError(
-            f"{path} has frames of {images.size[0]}x{images.size[1]}, and the recording of {width}x{height}."
+            f"{where} has frames of {images.size[0]}x{images.size[1]}, and the recording of {width}x{height}."
         )
-    return capture.thermal.lens
 
 
 def surveyed(data: DataSettings) -> Capture | None:
-    """The sequence with the dataset's own poses, whatever a run was given, if it and its slow sequence have them."""
-    if not (data.root and data.scene):
+    """The recording, if it and its slow pass come with poses. A dataset's are its own, whatever a run was given."""
+    if data.root and data.scene:
+        own = DataSettings(camera=data.camera, calibration=data.calibration, names=data.names)
+        capture = read_dataset(Path(data.root), data.scene, own)
+    elif data.slow:
+        capture = read_loose(data)
+    else:
         return None
-    capture = read_dataset(
-        Path(data.root), data.scene, replace(data, poses=None, poses_of=None, poses_as=None, poses_ahead=0.0)
-    )
     return capture if capture.poses and capture.slow and capture.slow.poses else None
 
 
@@ -185,8 +201,8 @@ def has_neighbour(poses: np.ndarray, others: np.ndarray, metres: float, degrees:
 def near_frames(stamps_ns: np.ndarray, data: DataSettings) -> tuple[np.ndarray, str]:
     """The protocol's rule for pseudo ground truth: `[N]` bool, and what it did in words."""
     if not (whole := surveyed(data)) or not whole.slow:
-        raise InputError("Nearness to the slow sequence needs that sequence, and the dataset's poses for both.")
-    metres, degrees = NEAR[str(data.scene).partition("_")[2]]
+        raise InputError("Nearness to the slow sequence needs that sequence, and poses for both.")
+    metres, degrees = NEAR.get(str(data.scene).partition("_")[2], NEAR["medium"])
     slow = poses_at(whole.slow, whole.slow.thermal.stamps_ns)
     near = has_neighbour(poses_at(whole, stamps_ns), slow, metres, degrees)
     return (

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from splat_thermal.capture.recording import Capture
 from splat_thermal.fitting.fit import Fit
 from splat_thermal.quality.colours import Palette
+from splat_thermal.quality.pages import TEMPLATES
 from splat_thermal.quality.pictures import colour_bar, error_plot, level_plot, path_plot, pattern_plot, picture
 
 SHOWN = 4
@@ -78,8 +78,8 @@ def format_report(fit: Fit, capture: Capture, metrics: dict[str, Any]) -> str:
     (offset, gain), levels = sensor.response.pattern.detach().cpu().numpy(), sensor.response.levels.cpu().numpy()
     parts = [("offset", offset * spread, unit), ("gain", gain * 100, "%")]
     positions = model.pose(torch.from_numpy(plotted))[..., 3] + sensor.motion.trajectory.origin
-    pages = Environment(loader=PackageLoader("splat_thermal.quality", "."), autoescape=True, undefined=StrictUndefined)
-    return pages.get_template("report.html").render(
+    return TEMPLATES.get_template("report.html").render(
+        title=model.footage.label,
         metrics=metrics,
         footage=model.footage,
         lens=model.lens,

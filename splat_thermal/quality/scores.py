@@ -18,7 +18,7 @@ from splat_thermal.quality.pictures import grey
 from splat_thermal.quality.references import KINDS, References
 from splat_thermal.sensor.model import Request
 
-MEANS = "psnr", "psnr_levelled", "bias", "ssim", "lpips"  # Over the frames. All else that a frame gives is summed.
+MEANS = "psnr", "psnr_levelled", "bias", "ssim", "lpips", "clipped"  # Over the frames. All else is summed.
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,7 @@ def _closeness(
         "psnr_levelled": psnr(errors - errors.mean(), peak),
         "bias": errors.mean().item(),
         "ssim": float(structural_similarity(*pair, data_range=255)),
+        "clipped": np.mean(reference != reference.clip(*references.counts)).item(),
     }
     return row | ({"lpips": perceptual(*pair)} if perceptual and perceptual.metric else {})
 

@@ -71,4 +71,4 @@ def _plotted(rows: list[Row], swept: list[str], origin: str) -> list[Section]:
             (x.value if across in numbers and isinstance(x, Number) else str(x), y.value)
         )
     lines = {label: sorted(points) if across in numbers else points for label, points in lines.items()}
-    return [Section(f"{up} against {across}{origin}", line_plot(lines, across, up + origin), "")]
+    return [Section(f"{up} against {across}{origin}", line_plot(lines, across + origin, up), "")]

@@ -42,7 +42,7 @@ class Table:
         return [row for group in self.groups for row in group]
 
     def headings(self, details: bool = False) -> list[str]:
-        """Of the columns that hold anything, in the order that the rows give them."""
+        """In the order that the rows give them. Without `details`, only of the columns that hold anything."""
         order: list[str] = []
         for row in self.rows:
             for index, name in enumerate(row):
@@ -50,9 +50,8 @@ class Table:
                     order.insert(
                         min((order.index(n) for n in list(row)[index:] if n in order), default=len(order)), name
                     )
-        return [
-            name for name in order if any(row.get(name) for row in self.rows) and (details or name not in self.details)
-        ]
+        filled = (name for name in order if name not in self.details and any(row.get(name) for row in self.rows))
+        return order if details else list(filled)
 
     def numeric(self, heading: str) -> bool:
         return any(isinstance(row.get(heading), Number) for row in self.rows)

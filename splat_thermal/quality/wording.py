@@ -33,6 +33,10 @@ def conditions(scores: dict[str, Any]) -> list[str]:
     if "peak" in scores:
         lines.append(f"PSNR is unclipped, with a peak of {scores['peak']:.5g} counts.")
     lines.append(f"{'The rest is' if 'peak' in scores else 'They are'} on 8 bits, from {black:g} to {white:g} counts.")
+    if scores.get("clipped", 0) > 0.05:
+        lines.append(
+            f"That clips {scores['clipped']:.0%} of the references' pixels; counts=[BLACK,WHITE] sets another range."
+        )
     if "detection" in scores:
         lines.append(f"Detection is of the {scores['corners']} corners that the monochrome images put in view.")
     if scores.get("lpips_missing"):
