@@ -1,6 +1,7 @@
 """A scene of 3D Gaussians with one value each, over a uniform background."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -17,6 +18,24 @@ from splat_thermal.raster.interface import MEAN, Views
 LANDMARKS = 4096
 
 
+@dataclass(frozen=True)
+class Drawn:
+    """Key views as a field of their own, which serves for samples close to those that they were planned for."""
+
+    values: Tensor
+    inverse_depths: Tensor
+    plans: list[Keys]
+
+    def gather(self, batch: Sequence[Samples]) -> list[Tensor]:
+        return read_keys(self.values, self.inverse_depths, batch, self.plans)
+
+    @property
+    def first_inverse_depths(self) -> Tensor:
+        """Roughly those of the first frame."""
+        width, height = self.plans[0].size
+        return self.inverse_depths[len(self.plans[0].corners) // 2, :height, :width]
+
+
 class Gaussians(nn.Module):
     footprints: Tensor
 
@@ -25,7 +44,7 @@ class Gaussians(nn.Module):
         super().__init__()
         self.near, self.rough = near, False
         self.hole_cost = 0.0  # Added to the loss for each pixel's worth of background that shows.
-        self.last_inverse_depths = torch.zeros(1, 1)  # Of a key view in the middle of the frame that was gathered last.
+        self.drawn: Drawn | None = None  # The key views of the last batch.
         self.background = nn.Parameter(background)
         self.replace(table, footprints)
 
@@ -59,8 +78,6 @@ class Gaussians(nn.Module):
         if self.hole_cost and alpha.requires_grad:
             per_pixel = self.hole_cost * sum(samples.rays[0].numel() for samples in batch) / alpha.numel()
             alpha.register_hook(lambda slope: slope - per_pixel)
-        middle = len(plans[0].corners) // 2
-        width, height = plans[0].size
-        self.last_inverse_depths = inverse_depths.detach()[middle, :height, :width]
         values = value.addcmul(1 - alpha, self.background)
+        self.drawn = Drawn(values.detach(), inverse_depths.detach(), plans)
         return read_keys(values, inverse_depths, batch, plans)

@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy import sparse
-from scipy.sparse.linalg import splu
+from scipy.linalg import solveh_banded
 from torch import Tensor
 
 from splat_thermal.sensor.model import Sensor
@@ -23,21 +22,29 @@ FIRST_DOUBT, LEAST_DOUBT = 1.0, 0.02  # Pixels.
 FIRST_UNREST, LONGEST_STEP = 0.5, 4.0  # Pixels.
 
 
-def information(images: Tensor, weights: Tensor, rays: Tensor, inverse_depths: Tensor) -> np.ndarray:
-    """`[6, 6]`: the curvature in the twist of a weighted squared error in `images [L, H, W]`.
+def probed(images: Tensor, down: int = 0, right: int = 0) -> Tensor:
+    """About `PROBES` pixels of `images [..., H, W]`, or their neighbours."""
+    stride = max(round((images.shape[-2] * images.shape[-1] / PROBES) ** 0.5), 1)
+    return images[..., 1 + down : -3 + down : stride, 1 + right : -3 + right : stride]
 
-    The inverse depths may be of any size, and are in the twist's unit.
-    """
-    stride = max(round((rays[0].numel() / PROBES) ** 0.5), 1)
-    inner, lower, upper = (slice(1 + shift, -2 + shift, stride) for shift in (0, -1, 1))
-    across, down = rays[0, inner, upper] - rays[0, inner, lower], rays[1, upper, inner] - rays[1, lower, inner]
-    gx = (images[:, inner, upper] - images[:, inner, lower]) / across.clamp(min=1e-5)
-    gy = (images[:, upper, inner] - images[:, lower, inner]) / down.clamp(min=1e-5)
-    x, y = rays[:, inner, inner]
+
+def twist_slopes(images: Tensor, rays: Tensor, inverse_depths: Tensor) -> Tensor:
+    """`[6, probes]`: how `images [L, H, W]` follow a twist. Inverse depths are of any size, in the twist's unit."""
+    gx, gy = (
+        (probed(images, down, right) - probed(images, -down, -right))
+        / (probed(ray, down, right) - probed(ray, -down, -right)).clamp(min=1e-5)
+        for ray, down, right in ((rays[0], 0, 1), (rays[1], 1, 0))
+    )
+    x, y = probed(rays)
     near = torch.nn.functional.interpolate(inverse_depths[None, None], x.shape)[0, 0]
     outward = gx * x + gy * y
-    slopes = torch.stack([-gy - y * outward, gx + x * outward, gy * x - gx * y, near * gx, near * gy, -near * outward])
-    return ((slopes * weights[:, inner, inner]).flatten(1) @ slopes.flatten(1).T).double().cpu().numpy() * stride**2
+    slopes = [-gy - y * outward, gx + x * outward, gy * x - gx * y, near * gx, near * gy, -near * outward]
+    return torch.stack(slopes).flatten(1)
+
+
+def information(slopes: Tensor, weights: Tensor) -> np.ndarray:
+    """`[6, 6]`: the curvature in the twist of the squared error with `weights [L, H, W]`."""
+    return ((slopes * probed(weights).flatten()) @ slopes.T).double().cpu().numpy() * weights.numel() / slopes.shape[1]
 
 
 class Aligner:
@@ -83,8 +90,7 @@ class Aligner:
         shared = np.dstack(
             [velocities[..., None] * self.retimes, turn * self.remounts, _world_moves(poses, motion.depth)]
         )
-        system = splu(self._precision())
-        rest, amounts = self._solve(system, shared)
+        rest, amounts = self._solve(shared)
         self.mounting = amounts[1:4] / self.focal
         self.sensor.retiming[2] += amounts[0] / self.focal
         self.measured -= amounts[0] * shared[..., 0]
@@ -96,23 +102,21 @@ class Aligner:
         variance = (np.square(rest[seen]) + noise).reshape(-1, 2, 3).mean((0, 2)).repeat(3)
         self.doubt = np.maximum(self.doubt + 0.2 * (np.sqrt(variance) - self.doubt), LEAST_DOUBT)
 
-    def _prior(self) -> sparse.sparray:
-        """The precision of an Ornstein-Uhlenbeck process: across a gap, or between stills, nothing is shared."""
+    def _precision(self) -> np.ndarray:
+        """Its lower band `[7, 6F]`. The prior is an Ornstein-Uhlenbeck process: across a gap, nothing is shared."""
         alike = np.exp(-np.diff(self.sensor.motion.times.numpy()) / MEMORY)
-        news = sparse.diags_array(
-            [np.append(1, 1 / np.sqrt(1 - alike**2)), -alike / np.sqrt(1 - alike**2)], offsets=[0, -1]
-        )
-        return sparse.kron(news.T @ news, sparse.diags_array(self.doubt**-2))
+        news, band = 1 / (1 - alike**2), np.zeros((7, *self.measured.shape))
+        for below in range(6):
+            band[below, :, : 6 - below] = self.information.diagonal(-below, 1, 2)
+        band[0] += np.outer(np.append(1, news) + np.append(news - 1, 0), self.doubt**-2)
+        band[6, :-1] = np.outer(-alike * news, self.doubt**-2)
+        return band.reshape(7, -1)
 
-    def _precision(self) -> sparse.sparray:
-        count = len(self.measured)
-        return (sparse.bsr_array((self.information, np.arange(count), np.arange(count + 1))) + self._prior()).tocsc()
-
-    def _solve(self, system: Any, shared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _solve(self, shared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The frames' own twists `[F, 6]`, and how much there is of each `shared [F, 6, S]` pattern."""
         columns = np.dstack([shared, self.measured[..., None]])
         weighted = (self.information @ columns).reshape(-1, columns.shape[2])
-        smoothed = system.solve(weighted)
+        smoothed = solveh_banded(self._precision(), weighted, lower=True)
         normal = weighted.T @ (columns.reshape(weighted.shape) - smoothed)
         # The clock and the mounting have wide priors of their own, for motion that cannot tell them from the rest.
         ridge = np.diag([1 / (0.01 * self.focal) ** 2] * 4 + [1e-9] * 7)

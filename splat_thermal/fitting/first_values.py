@@ -55,9 +55,10 @@ def guessed_timing(sensor: SensorSettings, stream: Stream) -> Timing:
 
 def first_values(capture: Capture, fitted: Stream, settings: RunSettings) -> FirstValues:
     timing, refine = guessed_timing(settings.sensor, capture.thermal), settings.refine
+    if settings.sensor.readout is None and capture.placement.readout is not None:
+        timing = replace(timing, readout=capture.placement.readout)
     if capture.placement.source == "thermal":  # Such poses are the camera's own, on its own clock.
-        found = capture.placement.readout if settings.sensor.readout is None else None
-        return FirstValues(timing if found is None else replace(timing, readout=found), 0.0, np.zeros(3), True)
+        return FirstValues(timing, 0.0, np.zeros(3), True)
     first, clock = FirstValues(timing, 0.0, np.zeros(3), False), Clock()
     if refine.time_offset:
         posed = first.posed(fitted, Trajectory.through(capture.path))

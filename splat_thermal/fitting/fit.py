@@ -52,13 +52,9 @@ class Fit(ABC):
         return self.steps / self.planned if self.planned else 1
 
     @property
-    def whole_tail(self) -> bool:
-        """Whether this step is to carry nothing. Such steps and the others have an equal say in tau.
-
-        The scene's flaws bias both: the previous frame explains them, which draws tau up, and a scene that is too soft
-        draws it down when there is only the blur to go by.
-        """
-        return "tau" in self.model.start.estimated and self.steps % schedule.TAU_EVERY == 0
+    def clock_follows(self) -> bool:
+        """Whether a change of tau or the readout moves the clock too, so that each frame's mean moment stays put."""
+        return self.model.start.retimed or "time_offset" in self.model.start.estimated
 
     @abstractmethod
     def learn(self) -> None:
@@ -88,15 +84,14 @@ class Fit(ABC):
         return predicted * (1 + gain) + level, level, gain
 
     @torch.no_grad()
-    def descend_sensor(self) -> None:
+    def descend_sensor(self, but: str = "") -> None:
         """Follow the gradients that have been left on the sensor's timing, lens, velocities and fixed pattern."""
         sensor, start, timing = self.model.sensor, self.model.start, self.model.sensor.timing
-        # A change of tau or the readout moves the clock too, so that each frame's mean moment stays where it is.
-        follow = torch.tensor([1, -0.5, 0]) * (start.retimed or "time_offset" in start.estimated)
+        follow = torch.tensor([1, -0.5, 0]) * self.clock_follows
         if sensor.retiming.grad is not None:
             sensor.retiming.grad[:, 0] += follow * sensor.retiming.grad[2]
-            sensor.retiming.grad[0] *= 1 if self.whole_tail else 1 / (schedule.TAU_EVERY - 1)
-        for name, rates in schedule.sensor_rates(self.settings, start.estimated, self.progress).items():
+        estimated = [name for name in start.estimated if name != but]
+        for name, rates in schedule.sensor_rates(self.settings, estimated, self.progress).items():
             self.adams[name].step(sensor.get_parameter(name), rates)
         if sensor.retiming.requires_grad:
             change = sensor.timing.maximum(timing * timing.new_tensor([0.5, 0.5, 0])) - timing

@@ -64,10 +64,6 @@ class NerfFit(Fit):
         self.pool, self.pooled = self.usable.new_empty(size, *self.usable.shape), np.full(size, -1)
         self.frames = stream.frames
 
-    @property
-    def whole_tail(self) -> bool:
-        return True
-
     def predict(self, frame: int, may_carry: bool) -> Tensor:
         return super().predict(frame, False)
 

@@ -1,5 +1,7 @@
 """How long a fit runs, on which frames, at what rates, and how far its scene may grow."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from splat_thermal.settings.run import RunSettings
@@ -9,7 +11,7 @@ ROUNDS = 12  # Of densification,
 FIRST_ROUND, LAST_ROUND = 0.08, 0.55  # and when they fall, as shares of the fit.
 FIRST_MERGE = 0.02  # Before this the scene is too rough to correct poses by.
 ROUGH_UNTIL = 0.5  # Until then, the key views are rough.
-TAU_EVERY = 4  # Steps between those that carry nothing, while tau is estimated.
+TAU_ALWAYS, TAU_EVERY = 0.1, 4
 SETTLING = 0.4  # The share of the fit, at its end, over which all rates fall.
 LEAST_STEPS, STEPS_PER_VIEW = 1500, 200
 FEWEST_VISITS, MOST_VISITS = 1.5, 25  # To each frame. With more, a few stills are learned by heart.
@@ -30,9 +32,15 @@ def default_steps(frames: int, views: float) -> int:
     )
 
 
-def order(step: int, frames: np.ndarray, seed: int) -> np.ndarray:
-    """Of the pass over all frames that `step` is in. Nothing is remembered, so a fit can resume anywhere."""
-    return np.random.default_rng([seed, step // len(frames)]).permutation(frames)
+@lru_cache(2)
+def shuffled(seed: int, lap: int, count: int) -> np.ndarray:
+    """The order of one pass over all frames. It follows from the pass's number, so a fit can resume anywhere."""
+    return np.random.default_rng([seed, lap]).permutation(count)
+
+
+def finds_lag(step: int, progress: float) -> bool:
+    """Whether a step is to carry nothing, and tell of tau. The sooner tau is right, the less the scene takes up."""
+    return progress < TAU_ALWAYS or step % TAU_EVERY == 0
 
 
 def merge_every(frames: int) -> int:
@@ -43,9 +51,12 @@ def rounds_due(progress: float) -> int:
     return int(np.searchsorted(np.linspace(FIRST_ROUND, LAST_ROUND, ROUNDS), progress))
 
 
+def pace(progress: float) -> float:
+    return min(1.0, (1 - progress) / SETTLING + 0.03)
+
+
 def _paced(full: dict[str, list[float]], progress: float) -> dict[str, list[float]]:
-    pace = min(1.0, (1 - progress) / SETTLING + 0.03)
-    return {name: [rate * pace for rate in rows] for name, rows in full.items()}
+    return {name: [rate * pace(progress) for rate in rows] for name, rows in full.items()}
 
 
 def scene_rates(progress: float) -> dict[str, list[float]]:

@@ -1,19 +1,22 @@
 """How a scene of Gaussians starts, and what a step does to it."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
 from splat_thermal.capture.recording import Stream
-from splat_thermal.fields.gaussians import Gaussians
-from splat_thermal.fitting import levels, loss, schedule
+from splat_thermal.fields.gaussians import Drawn, Gaussians
+from splat_thermal.fitting import lag, levels, loss, schedule
 from splat_thermal.fitting.adam import Adam
-from splat_thermal.fitting.alignment import information
+from splat_thermal.fitting.alignment import information, twist_slopes
 from splat_thermal.fitting.densify import densify, morton_order
 from splat_thermal.fitting.fit import Fit
 from splat_thermal.fitting.model import Model
 from splat_thermal.raster.interface import LOG_SCALE, LOGIT_OPACITY, MEAN, ROWS, VALUE, WXYZ
+from splat_thermal.sensor.model import Request
 from splat_thermal.sensor.response import Units
 from splat_thermal.settings.run import RunSettings
 from splat_thermal.sfm.seeds import Seeds
@@ -43,14 +46,16 @@ class SplatFit(Fit):
 
     def __init__(self, model: Model, stream: Stream, settings: RunSettings) -> None:
         super().__init__(model, stream, settings)
+        self.finds_lag, self.lag = "tau" in model.start.estimated, lag.LagFinder(model.sensor, self.clock_follows)
         self.rounds, self.seeds = 0, len(model.gaussians)
         self.adams |= {name: Adam(table, schedule.BETAS) for name, table in model.gaussians.named_parameters()}
         model.gaussians.hole_cost, self.shares = loss.HOLE_COST, loss.shares(self.usable)
 
     def learn(self) -> None:
-        self._visit(int(schedule.order(self.steps, self.fitted, self.settings.seed)[self.steps % len(self.fitted)]))
+        lap, place = divmod(self.steps, len(self.fitted))
+        self._visit(int(self.fitted[schedule.shuffled(self.settings.seed, lap, len(self.fitted))[place]]))
         self._descend()
-        self.descend_sensor()
+        self.descend_sensor(but="tau")
         if (self.steps + 1) % schedule.merge_every(len(self.fitted)) == 0:
             self._merge()
         if (due := schedule.rounds_due(self.progress)) > self.rounds:
@@ -61,7 +66,8 @@ class SplatFit(Fit):
     def _visit(self, frame: int) -> None:
         """Predict a frame and leave its gradients. Its own level, gain and pose are solved for on the spot."""
         model, sensor, refine, target = self.model, self.model.sensor, self.settings.refine, self.target(frame)
-        predicted = self.predict(frame, not self.whole_tail, self.progress < schedule.ROUGH_UNTIL)
+        finds_lag = self.finds_lag and schedule.finds_lag(self.steps, self.progress)
+        predicted = self.predict(frame, not finds_lag, self.progress < schedule.ROUGH_UNTIL)
         image, level, gain = self.matched(predicted.detach(), target)
         error = (image - target).mul_(self.usable)
         pitch = COARSENESS * float(self.aligner.unrest) if refine.poses else 1
@@ -70,10 +76,27 @@ class SplatFit(Fit):
         sensor.response.relevel(frame, level, gain)
         size = error.abs().mean().item()
         self.errors.append(size * model.units.spread)
+        if not (refine.poses or finds_lag):
+            return
+        drawn, clean = model.gaussians.drawn, image - sensor.response.pattern.detach()[0]
+        assert drawn
+        near = drawn.first_inverse_depths * sensor.motion.depth
+        slopes = twist_slopes(loss.layers(loss.softened(clean, pitch)), sensor.rays, near)
         if refine.poses:
-            near = model.gaussians.last_inverse_depths
-            clean = loss.layers(loss.softened(image - sensor.response.pattern.detach()[0], pitch))
-            self.aligner.observe(frame, information(clean, weights, sensor.rays, near * sensor.motion.depth), size)
+            self.aligner.observe(frame, information(slopes, weights), size)
+        if finds_lag:
+            change = self._longer_lag(frame, drawn) / lag.NUDGE
+            self.lag.observe(clean, change, error, weights, slopes, schedule.pace(self.progress))
+
+    @torch.no_grad()
+    def _longer_lag(self, frame: int, drawn: Drawn) -> Tensor:
+        """How the frame that was just drawn would change."""
+        sensor, request = self.model.sensor, Request(frame, bins=drawn.plans[0].chosen.shape[1])
+        (before,), retiming = sensor(drawn, [request]), sensor.retiming.clone()
+        self.lag.stretch(1 + lag.NUDGE)
+        (after,) = sensor(drawn, [request])
+        sensor.retiming.copy_(retiming)
+        return after - before
 
     def predict(self, frame: int, may_carry: bool, rough: bool = False) -> Tensor:
         self.model.gaussians.rough = rough
@@ -100,11 +123,18 @@ class SplatFit(Fit):
         self.adams["table"].step(gaussians.table, rates["table"], gaussians.footprints, loss.AREA_COST)
         self.adams["background"].step(gaussians.background, rates["background"])
 
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"lag": self.lag.curvature}
+
+    def load(self, state: dict[str, Any]) -> None:
+        super().load(state)
+        self.lag.curvature = state.get("lag", self.lag.curvature)
+
     def _merge(self) -> None:
         """Share what the visits have found among neighbouring frames."""
         if self.settings.refine.poses and self.progress > schedule.FIRST_MERGE:
             self.aligner.merge()
         visited = self.fitted
         if self.steps < len(visited):
-            visited = np.sort(schedule.order(0, visited, self.settings.seed)[: self.steps + 1])
+            visited = np.sort(visited[schedule.shuffled(self.settings.seed, 0, len(visited))[: self.steps + 1]])
         levels.spread_out(self.model.sensor.response, self.model.sensor.motion.times.numpy(), visited)

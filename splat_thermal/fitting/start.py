@@ -21,7 +21,7 @@ from splat_thermal.sfm.poorer_seeds import scattered, spaced
 from splat_thermal.sfm.seeding import sparse_seeds
 from splat_thermal.sfm.seeds import fill, sky
 
-MOST_SEEDS = 600_000
+MOST_SEEDS = 2_000_000
 
 
 def start_model(capture: Capture, settings: RunSettings, device: torch.device) -> Model:
