@@ -16,6 +16,7 @@ from splat_thermal.raster.backends import rasterise
 from splat_thermal.raster.interface import MEAN, Views
 
 LANDMARKS = 4096
+SLIGHT_HOLE = 0.05  # Below this the cost is quadratic, since more layers cost time and change nothing.
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,8 @@ class Gaussians(nn.Module):
         value, inverse_depths, alpha = rasterise(self.table, self.views(plans)).unbind(1)
         if self.hole_cost and alpha.requires_grad:
             per_pixel = self.hole_cost * sum(samples.rays[0].numel() for samples in batch) / alpha.numel()
-            alpha.register_hook(lambda slope: slope - per_pixel)
+            pull = (1 - alpha.detach()).clamp_(max=SLIGHT_HOLE).mul_(per_pixel / SLIGHT_HOLE)
+            alpha.register_hook(lambda slope: slope - pull)
         values = value.addcmul(1 - alpha, self.background)
         self.drawn = Drawn(values.detach(), inverse_depths.detach(), plans)
         return read_keys(values, inverse_depths, batch, plans)

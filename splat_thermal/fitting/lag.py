@@ -1,7 +1,7 @@
 """Finds the time constant, by Gauss-Newton steps on frames that are predicted with nothing carried.
 
 A carried frame would explain the scene's flaws, and so draw tau up. Two more things could pass for a change of tau, and
-are solved for alongside and then dropped: an error in the frame's own pose, and a scene that is still too soft.
+are solved for alongside and then dropped: an error in the frame's own pose, and at first a scene that is too soft.
 """
 
 import numpy as np
@@ -32,7 +32,9 @@ class LagFinder:
         change = max(tau * factor, SHORTEST) - tau
         self.sensor.set_timing(tau + change, readout, offset + change * self.follows)
 
-    def observe(self, image: Tensor, slope: Tensor, error: Tensor, weights: Tensor, poses: Tensor, pace: float) -> None:
+    def observe(
+        self, image: Tensor, slope: Tensor, error: Tensor, weights: Tensor, poses: Tensor, soft: bool, pace: float
+    ) -> None:
         """`slope` is the image's in log tau, `weights` are the loss's, and `poses` are `alignment.twist_slopes`."""
         blurs = [avg_pool2d(image[None], w, 1, w // 2, count_include_pad=False)[0] - image for w in SOFTNESS]
         columns = [torch.ones_like(image), image, slope, *blurs, error]
@@ -44,6 +46,7 @@ class LagFinder:
         block = normal[:own, :own] + 1e-4 * normal.diagonal()[:own].diag()
         shared = normal[own:, own:] - normal[own:, :own] @ torch.linalg.solve(block, normal[:own, own:])
         self.curvature.lerp_(torch.stack([shared[:-1, :-1], torch.ones_like(self.curvature[1])]), 1 / MEMORY)
-        mean = self.curvature[0] / self.curvature[1]
-        step = -torch.linalg.solve(mean + 1e-4 * mean.diagonal().diag(), shared[:-1, -1])[0].item()
+        used = len(shared) - 1 if soft else 1
+        mean = (self.curvature[0] / self.curvature[1])[:used, :used]
+        step = -torch.linalg.solve(mean + 1e-4 * mean.diagonal().diag(), shared[:used, -1])[0].item()
         self.stretch(1 + PACE * pace * float(np.clip(step, -LONGEST_STEP, LONGEST_STEP)))

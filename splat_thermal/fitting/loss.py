@@ -11,8 +11,8 @@ from torch.nn.functional import interpolate
 KNEE = 0.02  # In the fit's units. The loss is quadratic below it and linear above.
 EDGES = 1.0  # The differences' share.
 EDGE_KNEE = 0.02
-HOLE_COST = 0.02  # Keeps surfaces closed: a hole has the wrong depth, and is black in a viewer.
-AREA_COST = 2e-3  # For each square pixel of a Gaussian's variance.
+HOLE_COST = 0.1  # Keeps surfaces closed: a hole has the wrong depth, and is black in a viewer.
+AREA_COST = 4e-4  # For each square pixel of a Gaussian's variance.
 
 
 def weights(error: Tensor) -> Tensor:

@@ -127,7 +127,7 @@ class Model:
         trajectory = Trajectory(**state["trajectory"])
         motion = Motion(trajectory, np.array(footage.stamps_ns), state["depth"])
         sensor = Sensor(Lens(**state["lens"]), motion, SensorSettings(**state["given"]), state["renders"], device)
-        sensor.load_state_dict(state["sensor"])
+        sensor.load_state_dict(sensor.state_dict() | state["sensor"])  # What a run lacks stays at its default.
         return Model(
             field_from_state(state).to(device),
             sensor,

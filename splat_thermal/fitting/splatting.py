@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from splat_thermal.capture.recording import Stream
 from splat_thermal.fields.gaussians import Drawn, Gaussians
-from splat_thermal.fitting import lag, levels, loss, schedule
+from splat_thermal.fitting import lag, levels, loss, schedule, softness
 from splat_thermal.fitting.adam import Adam
 from splat_thermal.fitting.alignment import information, twist_slopes
 from splat_thermal.fitting.densify import densify, morton_order
@@ -23,7 +23,7 @@ from splat_thermal.sfm.seeds import Seeds
 
 NEAR = 0.05  # Of the scene's typical depth.
 FIRST_SIZE, FIRST_LOGIT = 0.5, 1.0  # A seed's standard deviation, as a share of its spacing, and its opacity.
-COARSENESS = 6.0  # While poses move, the loss sees pixels this many times as large as their moves.
+COARSENESS = 4.0  # While poses move, the loss sees pixels this many times as large as their moves.
 
 
 def seeded_gaussians(seeds: Seeds, units: Units, depth: float) -> Gaussians:
@@ -47,6 +47,8 @@ class SplatFit(Fit):
     def __init__(self, model: Model, stream: Stream, settings: RunSettings) -> None:
         super().__init__(model, stream, settings)
         self.finds_lag, self.lag = "tau" in model.start.estimated, lag.LagFinder(model.sensor, self.clock_follows)
+        self.softens = settings.refine.levels and softness.MOST > 0
+        self.haste = schedule.haste(len(self.fitted), model.start.views)
         self.rounds, self.seeds = 0, len(model.gaussians)
         self.adams |= {name: Adam(table, schedule.BETAS) for name, table in model.gaussians.named_parameters()}
         model.gaussians.hole_cost, self.shares = loss.HOLE_COST, loss.shares(self.usable)
@@ -76,17 +78,21 @@ class SplatFit(Fit):
         sensor.response.relevel(frame, level, gain)
         size = error.abs().mean().item()
         self.errors.append(size * model.units.spread)
-        if not (refine.poses or finds_lag):
+        softens = self.softens and self.progress > schedule.FIRST_SOFTNESS
+        if not (refine.poses or finds_lag or softens):
             return
         drawn, clean = model.gaussians.drawn, image - sensor.response.pattern.detach()[0]
         assert drawn
+        if softens:
+            softness.observe(sensor.response, frame, clean, error, weights)
         near = drawn.first_inverse_depths * sensor.motion.depth
         slopes = twist_slopes(loss.layers(loss.softened(clean, pitch)), sensor.rays, near)
         if refine.poses:
             self.aligner.observe(frame, information(slopes, weights), size)
         if finds_lag:
             change = self._longer_lag(frame, drawn) / lag.NUDGE
-            self.lag.observe(clean, change, error, weights, slopes, schedule.pace(self.progress))
+            soft = self.progress < schedule.SOFT_UNTIL
+            self.lag.observe(clean, change, error, weights, slopes, soft, schedule.pace(self.progress))
 
     @torch.no_grad()
     def _longer_lag(self, frame: int, drawn: Drawn) -> Tensor:
@@ -119,7 +125,7 @@ class SplatFit(Fit):
 
     @torch.no_grad()
     def _descend(self) -> None:
-        gaussians, rates = self.model.gaussians, schedule.scene_rates(self.progress)
+        gaussians, rates = self.model.gaussians, schedule.scene_rates(self.progress, self.haste)
         self.adams["table"].step(gaussians.table, rates["table"], gaussians.footprints, loss.AREA_COST)
         self.adams["background"].step(gaussians.background, rates["background"])
 
@@ -137,4 +143,6 @@ class SplatFit(Fit):
         visited = self.fitted
         if self.steps < len(visited):
             visited = np.sort(visited[schedule.shuffled(self.settings.seed, 0, len(visited))[: self.steps + 1]])
-        levels.spread_out(self.model.sensor.response, self.model.sensor.motion.times.numpy(), visited)
+        response, times = self.model.sensor.response, self.model.sensor.motion.times.numpy()
+        levels.spread_out(response, times, visited)
+        softness.pin(response, times, visited)

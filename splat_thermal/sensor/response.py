@@ -1,6 +1,7 @@
 """From the power that each pixel has gathered to the number in the file."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -20,21 +21,48 @@ class Units:
         return values * self.spread + self.level
 
 
+class _Diffusion(torch.autograd.Function):
+    """It is its own adjoint, which is far cheaper than what autograd would make of the slices."""
+
+    @staticmethod
+    def forward(_: Any, image: Tensor) -> Tensor:
+        blurred = image
+        for axis, size in enumerate(image.shape):
+            flow = blurred.diff(dim=axis).mul_(0.25)
+            blurred = blurred.clone()
+            blurred.narrow(axis, 0, size - 1).add_(flow)
+            blurred.narrow(axis, 1, size - 1).sub_(flow)
+        return blurred.sub_(image).mul_(2)
+
+    @staticmethod
+    def backward(_: Any, *slopes: Tensor) -> Tensor:
+        return diffusion(slopes[0])
+
+
+def diffusion(image: Tensor) -> Tensor:
+    """How an image `[H, W]` changes for each square pixel of a slight blur's variance."""
+    return _Diffusion.apply(image)
+
+
 class Response(nn.Module):
     """An offset and a gain for each pixel, and a level and a gain for each frame. Gains are stored less one."""
 
     levels: Tensor
+    softness: Tensor  # [F]: the variance, in square pixels, by which a frame is blurrier than the sharpest ones.
 
     def __init__(self, width: int, height: int, frames: int) -> None:
         super().__init__()
         self.pattern = nn.Parameter(torch.zeros(2, height, width))
         self.register_buffer("levels", torch.zeros(2, frames))
+        self.register_buffer("softness", torch.zeros(frames))
 
     def forward(
         self, gathered: Tensor, carried: Tensor, previous: Tensor | None, frame: int | Tensor, pixels: tuple
     ) -> Tensor:
         """The sensor equation. `gathered` is the kernel's integral since the `previous` frame, or over all time."""
         offset, gain = self.pattern[:, *pixels]
+        if not pixels and self.softness[frame] > 0:
+            gathered = gathered + self.softness[frame] * diffusion(gathered)
         reading = (1 + gain) * gathered + (1 - carried) * offset
         if previous is not None:
             reading = reading + carried * self.levelled(previous[pixels], frame - 1)

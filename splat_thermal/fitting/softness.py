@@ -1,0 +1,34 @@
+"""Some frames are blurrier than others, from compression, defocus or a shake that the poses miss.
+
+Left alone, they would give the scene their average sharpness. So each frame has a blur of its own, and the sharpest
+frames have none.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from splat_thermal.fitting import loss
+from splat_thermal.fitting.alignment import probed
+from splat_thermal.sensor.response import Response, diffusion
+
+SHARPEST = 0.1  # The share of the frames that are taken to have no blur.
+MOST = 1.0  # Square pixels.
+PACE = 0.6  # The share of a Gauss-Newton step that is taken.
+
+
+@torch.no_grad()
+def observe(response: Response, frame: int, image: Tensor, error: Tensor, weights: Tensor) -> None:
+    """From a frame's prediction without the pattern, its error, and the loss's weights."""
+    slope, errors = probed(loss.layers(diffusion(image))), probed(loss.layers(error))
+    weighted = slope * probed(weights)
+    step = -(weighted * errors).sum() / ((weighted * slope).sum() + 1e-9)
+    before = response.softness[frame]
+    response.softness[frame] = before.lerp(before.clamp(min=0) + step, PACE).clamp(-MOST, MOST)
+
+
+@torch.no_grad()
+def pin(response: Response, times: np.ndarray, visited: np.ndarray) -> None:
+    """What all frames share is the scene's. Frames that have not been visited take their neighbours' values."""
+    known = response.softness.cpu().numpy()[visited]
+    response.softness.copy_(torch.from_numpy(np.interp(times, times[visited], known - np.quantile(known, SHARPEST))))
