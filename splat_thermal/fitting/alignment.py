@@ -13,25 +13,19 @@ import torch
 from scipy.linalg import solveh_banded
 from torch import Tensor
 
+from splat_thermal.fitting.probes import probed, probed_layers
 from splat_thermal.sensor.model import Sensor
 
-PROBES = 8000  # Pixels from which the information is summed.
 CORRELATED = 1000  # Pixels whose errors count as one, since the scene's own flaws make most of them.
 MEMORY = 0.1  # Seconds over which the errors of the given poses are alike.
 FIRST_DOUBT, LEAST_DOUBT = 1.0, 0.02  # Pixels.
 FIRST_UNREST, LONGEST_STEP = 0.5, 4.0  # Pixels.
 
 
-def probed(images: Tensor, down: int = 0, right: int = 0) -> Tensor:
-    """About `PROBES` pixels of `images [..., H, W]`, or their neighbours."""
-    stride = max(round((images.shape[-2] * images.shape[-1] / PROBES) ** 0.5), 1)
-    return images[..., 1 + down : -3 + down : stride, 1 + right : -3 + right : stride]
-
-
-def twist_slopes(images: Tensor, rays: Tensor, inverse_depths: Tensor) -> Tensor:
-    """`[6, probes]`: how `images [L, H, W]` follow a twist. Inverse depths are of any size, in the twist's unit."""
+def twist_slopes(image: Tensor, rays: Tensor, inverse_depths: Tensor) -> Tensor:
+    """`[6, probes]`: how an image's layers follow a twist. Inverse depths are of any size, in the twist's unit."""
     gx, gy = (
-        (probed(images, down, right) - probed(images, -down, -right))
+        (probed_layers(image, down, right) - probed_layers(image, -down, -right))
         / (probed(ray, down, right) - probed(ray, -down, -right)).clamp(min=1e-5)
         for ray, down, right in ((rays[0], 0, 1), (rays[1], 1, 0))
     )

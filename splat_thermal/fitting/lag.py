@@ -9,16 +9,22 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
-from splat_thermal.fitting import loss
-from splat_thermal.fitting.alignment import probed
-from splat_thermal.sensor.model import Sensor
+from splat_thermal.fields.gaussians import Drawn
+from splat_thermal.fitting.probes import probed, probed_layers
+from splat_thermal.sensor.model import Request, Sensor
 
 NUDGE = 0.02  # Of tau, for the image's slope in it.
 SOFTNESS = 3, 7  # The widths of the blurs, in pixels, by which a soft scene is told.
-PACE = 0.25  # The share of a step that is taken.
+PACES = 0.2, 0.1  # The share of a step that is taken, while the scene is soft and afterwards.
 LONGEST_STEP = 0.3  # Of tau.
 MEMORY = 20  # Frames over which the curvature is averaged.
 SHORTEST = 1e-4  # Seconds.
+
+
+def _box_blurred(image: Tensor, width: int) -> Tensor:
+    for size, margin in (((1, width), (0, width // 2)), ((width, 1), (width // 2, 0))):
+        image = avg_pool2d(image[None], size, 1, margin, count_include_pad=False)[0]
+    return image
 
 
 class LagFinder:
@@ -32,21 +38,31 @@ class LagFinder:
         change = max(tau * factor, SHORTEST) - tau
         self.sensor.set_timing(tau + change, readout, offset + change * self.follows)
 
+    @torch.no_grad()
+    def slope(self, drawn: Drawn, frame: int, predicted: Tensor) -> Tensor:
+        """In log tau, of the frame that has just been `predicted` from those key views."""
+        retiming = self.sensor.retiming.clone()
+        self.stretch(1 + NUDGE)
+        (nudged,) = self.sensor(drawn, [Request(frame, bins=drawn.plans[0].chosen.shape[1])])
+        self.sensor.retiming.copy_(retiming)
+        return (nudged - predicted) / NUDGE
+
     def observe(
         self, image: Tensor, slope: Tensor, error: Tensor, weights: Tensor, poses: Tensor, soft: bool, pace: float
     ) -> None:
-        """`slope` is the image's in log tau, `weights` are the loss's, and `poses` are `alignment.twist_slopes`."""
-        blurs = [avg_pool2d(image[None], w, 1, w // 2, count_include_pad=False)[0] - image for w in SOFTNESS]
+        """`weights` are the loss's, and `poses` are `alignment.twist_slopes`."""
+        blurs = [_box_blurred(image, width) - image for width in SOFTNESS if soft]
         columns = [torch.ones_like(image), image, slope, *blurs, error]
-        columns = torch.cat([poses, probed(torch.stack([loss.layers(column) for column in columns])).flatten(1)])
+        columns = torch.cat([poses, torch.stack([probed_layers(column).flatten() for column in columns])])
         normal = ((columns * probed(weights).flatten()) @ columns.T).double().cpu()
         if not (normal.isfinite().all() and normal.diagonal().min() > 0):
             return
         own = len(poses) + 2  # The frame's pose, level and gain.
         block = normal[:own, :own] + 1e-4 * normal.diagonal()[:own].diag()
         shared = normal[own:, own:] - normal[own:, :own] @ torch.linalg.solve(block, normal[:own, own:])
-        self.curvature.lerp_(torch.stack([shared[:-1, :-1], torch.ones_like(self.curvature[1])]), 1 / MEMORY)
-        used = len(shared) - 1 if soft else 1
-        mean = (self.curvature[0] / self.curvature[1])[:used, :used]
-        step = -torch.linalg.solve(mean + 1e-4 * mean.diagonal().diag(), shared[:used, -1])[0].item()
-        self.stretch(1 + PACE * pace * float(np.clip(step, -LONGEST_STEP, LONGEST_STEP)))
+        used = len(shared) - 1
+        total, count = self.curvature[:, :used, :used]
+        total.lerp_(shared[:used, :used], 1 / MEMORY)
+        count.lerp_(torch.ones_like(count), 1 / MEMORY)
+        step = -torch.linalg.solve((total + 1e-4 * total.diagonal().diag()) / count, shared[:used, -1])[0].item()
+        self.stretch(1 + PACES[not soft] * pace * float(np.clip(step, -LONGEST_STEP, LONGEST_STEP)))

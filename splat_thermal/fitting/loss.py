@@ -9,8 +9,6 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 KNEE = 0.02  # In the fit's units. The loss is quadratic below it and linear above.
-EDGES = 1.0  # The differences' share.
-EDGE_KNEE = 0.02
 HOLE_COST = 0.1  # Keeps surfaces closed: a hole has the wrong depth, and is black in a viewer.
 AREA_COST = 4e-4  # For each square pixel of a Gaussian's variance.
 
@@ -29,21 +27,17 @@ def layers(image: Tensor) -> Tensor:
     return stack
 
 
-def shares(usable: Tensor) -> Tensor:
-    """`[3, H, W]`: how much each entry of `layers` counts, given which pixels do."""
-    return (
-        usable
-        * (1 - layers(usable).abs() * usable.new_tensor([0, 1, 1])[:, None, None])
-        * usable.new_tensor([1, EDGES, EDGES])[:, None, None]
-    )
+def counted(usable: Tensor) -> Tensor:
+    """`[3, H, W]`: which entries of `layers` count, given which pixels do."""
+    stack = usable * (layers(usable) == 0)
+    stack[0] = usable
+    return stack
 
 
-def slope(error: Tensor, shares: Tensor) -> tuple[Tensor, Tensor]:
+def slope(error: Tensor, counted: Tensor) -> tuple[Tensor, Tensor]:
     """The loss's gradient `[H, W]`, and the weights `[3, H, W]` of the squared error that has the same."""
     errors = layers(error)
-    weighted = (
-        errors.square().add_(error.new_tensor([KNEE, EDGE_KNEE, EDGE_KNEE])[:, None, None] ** 2).rsqrt_().mul_(shares)
-    )
+    weighted = weights(errors).mul_(counted)
     gradient, across, down = errors.mul_(weighted)
     gradient.sub_(across).sub_(down)
     gradient[:, 1:] += across[:, :-1]

@@ -21,6 +21,8 @@ from splat_thermal.sensor.motion import Motion
 from splat_thermal.sensor.response import Units
 from splat_thermal.settings.run import SensorSettings
 
+LONGEST_DELAY = 0.0015  # Seconds.
+
 
 @dataclass(frozen=True)
 class Footage:
@@ -59,6 +61,7 @@ class Start:
     gyroscope: bool
     notes: list[str]
     delays: bool = False  # As in `MethodSettings`.
+    unknown_delay: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,10 +83,18 @@ class Model:
         """The one that frames are restored through: the calibration as given, if there was one."""
         return self.sensor.lens if self.footage.calibrated else self.sensor.refined_lens
 
+    @property
+    def delays(self) -> bool:
+        """Whether the time offset is taken for the sensor's delay, so that the clocks stay as they were given.
+
+        Frames cannot tell the two apart. But clocks that agree this well were tied, and every camera has some delay.
+        """
+        return self.start.delays or (self.start.unknown_delay and abs(self.sensor.timing[2].item()) < LONGEST_DELAY)
+
     def pose(self, frame: int | Tensor, since: float = 0.0) -> Tensor:
         """World from camera `[..., 3, 4]`, about the trajectory's origin, `since` seconds after a frame's timestamp."""
         offset = self.sensor.timing[2]
-        return self.sensor.motion(frame, torch.full_like(offset, since), offset * (not self.start.delays)).detach()
+        return self.sensor.motion(frame, torch.full_like(offset, since), offset * (not self.delays)).detach()
 
     @torch.no_grad()
     def render(self, pose: Tensor, lens: Lens, frame: int | None = None) -> np.ndarray:

@@ -12,12 +12,11 @@ FIRST_ROUND, LAST_ROUND = 0.08, 0.55  # and when they fall, as shares of the fit
 FIRST_MERGE = 0.02  # Before this the scene is too rough to correct poses by.
 ROUGH_UNTIL = 0.5  # Until then, the key views are rough.
 SOFT_UNTIL = 0.2  # Until then, the scene is softer than the frames.
-FIRST_SOFTNESS = 0.25
 TAU_ALWAYS, TAU_EVERY = 0.1, 4
 SETTLING = 0.4  # The share of the fit, at its end, over which all rates fall.
 LEAST_STEPS, STEPS_PER_VIEW = 1500, 200
 FEWEST_VISITS, MOST_VISITS = 1.5, 25  # To each frame. With more, a few stills are learned by heart.
-AMPLE_SIGHTINGS = 20
+AMPLE_SIGHTINGS = 30  # Frames that show each thing.
 BETAS = 0.8, 0.99
 POSITION_RATES = 0.5, 0.025  # Pixels, at the start and at the end.
 SHAPE_RATES = [0.04] * 7 + [0.06, 0.005]  # The rotation and the scales, the opacity, the value.
@@ -63,8 +62,8 @@ def _paced(full: dict[str, list[float]], progress: float) -> dict[str, list[floa
 
 
 def haste(frames: int, views: float) -> float:
-    """A share of the scene's rates. Where few frames show each thing, as with stills, full rates learn them by heart."""
-    return float(np.clip(np.sqrt(frames / views / AMPLE_SIGHTINGS), 0.3, 1))
+    """A share of the scene's rates. Full rates would learn a few stills by heart."""
+    return float(np.clip((frames / views / AMPLE_SIGHTINGS) ** 0.5, 0.3, 1))
 
 
 def scene_rates(progress: float, haste: float) -> dict[str, list[float]]:

@@ -8,8 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from splat_thermal.fitting import loss
-from splat_thermal.fitting.alignment import probed
+from splat_thermal.fitting.probes import probed, probed_layers
 from splat_thermal.sensor.response import Response, diffusion
 
 SHARPEST = 0.1  # The share of the frames that are taken to have no blur.
@@ -20,7 +19,7 @@ PACE = 0.6  # The share of a Gauss-Newton step that is taken.
 @torch.no_grad()
 def observe(response: Response, frame: int, image: Tensor, error: Tensor, weights: Tensor) -> None:
     """From a frame's prediction without the pattern, its error, and the loss's weights."""
-    slope, errors = probed(loss.layers(diffusion(image))), probed(loss.layers(error))
+    slope, errors = probed_layers(diffusion(image)), probed_layers(error)
     weighted = slope * probed(weights)
     step = -(weighted * errors).sum() / ((weighted * slope).sum() + 1e-9)
     before = response.softness[frame]

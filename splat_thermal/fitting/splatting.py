@@ -8,7 +8,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from splat_thermal.capture.recording import Stream
-from splat_thermal.fields.gaussians import Drawn, Gaussians
+from splat_thermal.fields.gaussians import Gaussians
 from splat_thermal.fitting import lag, levels, loss, schedule, softness
 from splat_thermal.fitting.adam import Adam
 from splat_thermal.fitting.alignment import information, twist_slopes
@@ -16,7 +16,6 @@ from splat_thermal.fitting.densify import densify, morton_order
 from splat_thermal.fitting.fit import Fit
 from splat_thermal.fitting.model import Model
 from splat_thermal.raster.interface import LOG_SCALE, LOGIT_OPACITY, MEAN, ROWS, VALUE, WXYZ
-from splat_thermal.sensor.model import Request
 from splat_thermal.sensor.response import Units
 from splat_thermal.settings.run import RunSettings
 from splat_thermal.sfm.seeds import Seeds
@@ -47,11 +46,10 @@ class SplatFit(Fit):
     def __init__(self, model: Model, stream: Stream, settings: RunSettings) -> None:
         super().__init__(model, stream, settings)
         self.finds_lag, self.lag = "tau" in model.start.estimated, lag.LagFinder(model.sensor, self.clock_follows)
-        self.softens = settings.refine.levels and softness.MOST > 0
         self.haste = schedule.haste(len(self.fitted), model.start.views)
         self.rounds, self.seeds = 0, len(model.gaussians)
         self.adams |= {name: Adam(table, schedule.BETAS) for name, table in model.gaussians.named_parameters()}
-        model.gaussians.hole_cost, self.shares = loss.HOLE_COST, loss.shares(self.usable)
+        model.gaussians.hole_cost, self.counted = loss.HOLE_COST, loss.counted(self.usable)
 
     def learn(self) -> None:
         lap, place = divmod(self.steps, len(self.fitted))
@@ -66,43 +64,32 @@ class SplatFit(Fit):
             densify(self.model.gaussians, self.adams["table"], count)
 
     def _visit(self, frame: int) -> None:
-        """Predict a frame and leave its gradients. Its own level, gain and pose are solved for on the spot."""
+        """Predict a frame and leave its gradients. Its own level, gain, blur and pose are solved for on the spot."""
         model, sensor, refine, target = self.model, self.model.sensor, self.settings.refine, self.target(frame)
         finds_lag = self.finds_lag and schedule.finds_lag(self.steps, self.progress)
         predicted = self.predict(frame, not finds_lag, self.progress < schedule.ROUGH_UNTIL)
         image, level, gain = self.matched(predicted.detach(), target)
         error = (image - target).mul_(self.usable)
         pitch = COARSENESS * float(self.aligner.unrest) if refine.poses else 1
-        slope, weights = loss.slope(loss.softened(error, pitch), self.shares)
+        slope, weights = loss.slope(loss.softened(error, pitch), self.counted)
         predicted.backward(loss.softened(slope, pitch))
-        sensor.response.relevel(frame, level, gain)
         size = error.abs().mean().item()
         self.errors.append(size * model.units.spread)
-        softens = self.softens and self.progress > schedule.FIRST_SOFTNESS
-        if not (refine.poses or finds_lag or softens):
-            return
+
         drawn, clean = model.gaussians.drawn, image - sensor.response.pattern.detach()[0]
         assert drawn
-        if softens:
-            softness.observe(sensor.response, frame, clean, error, weights)
-        near = drawn.first_inverse_depths * sensor.motion.depth
-        slopes = twist_slopes(loss.layers(loss.softened(clean, pitch)), sensor.rays, near)
+        if refine.poses or finds_lag:
+            near = drawn.first_inverse_depths * sensor.motion.depth
+            slopes = twist_slopes(loss.softened(clean, pitch), sensor.rays, near)
         if refine.poses:
             self.aligner.observe(frame, information(slopes, weights), size)
         if finds_lag:
-            change = self._longer_lag(frame, drawn) / lag.NUDGE
-            soft = self.progress < schedule.SOFT_UNTIL
-            self.lag.observe(clean, change, error, weights, slopes, soft, schedule.pace(self.progress))
-
-    @torch.no_grad()
-    def _longer_lag(self, frame: int, drawn: Drawn) -> Tensor:
-        """How the frame that was just drawn would change."""
-        sensor, request = self.model.sensor, Request(frame, bins=drawn.plans[0].chosen.shape[1])
-        (before,), retiming = sensor(drawn, [request]), sensor.retiming.clone()
-        self.lag.stretch(1 + lag.NUDGE)
-        (after,) = sensor(drawn, [request])
-        sensor.retiming.copy_(retiming)
-        return after - before
+            change = self.lag.slope(drawn, frame, predicted.detach())
+            soft, pace = self.progress < schedule.SOFT_UNTIL, schedule.pace(self.progress)
+            self.lag.observe(clean, change, error, weights, slopes, soft, pace)
+        if refine.levels and self.progress > schedule.SOFT_UNTIL:
+            softness.observe(sensor.response, frame, clean, error, weights)
+        sensor.response.relevel(frame, level, gain)
 
     def predict(self, frame: int, may_carry: bool, rough: bool = False) -> Tensor:
         self.model.gaussians.rough = rough

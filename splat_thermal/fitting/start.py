@@ -62,6 +62,7 @@ def start_model(capture: Capture, settings: RunSettings, device: torch.device) -
         steady is not None,
         [*first.notes, *unused],
         settings.method.delays,
+        "time_offset" in estimated and settings.sensor.readout is None and not settings.sensor.delay,
     )
     footage = Footage(
         capture.name,

@@ -22,7 +22,7 @@ def gather_metrics(fit: Fit, capture: Capture, data: DataSettings) -> dict[str, 
     found: dict[str, Any] = dict(zip(("tau", "readout", "time_offset"), sensor.timing.tolist(), strict=True))
     found |= {name: None for name in start.untold if given.get(name, 0) is None}
     estimated = start.estimated
-    if start.delays and "time_offset" in estimated:
+    if model.delays and "time_offset" in estimated:
         found |= {"delay": given["delay"] + found["time_offset"], "time_offset": 0.0}
         estimated = ["delay" if name == "time_offset" else name for name in estimated]
     found["mounting_degrees"] = np.degrees(fit.aligner.mounting + start.mounting).tolist()
