@@ -91,7 +91,7 @@ class NerfSettings:
     """For ngp, usb_nerf and trnerf."""
 
     coarse_to_fine: float = setting(
-        0.0, "The share of a NeRF's fit over which its grid's levels are admitted (G2fR), such as 0.3"
+        0.1, "The share of a NeRF's fit over which its grid's levels are admitted (G2fR), such as 0.3, or 0 for at once"
     )
     rays: int | None = setting(None, "A NeRF's rays in each step, such as 8192. By default it follows from the device")
     nodes: int | None = setting(

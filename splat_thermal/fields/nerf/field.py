@@ -1,6 +1,7 @@
 """A scene as a density and a value at every point, the same from every side."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from types import ModuleType
 
@@ -14,7 +15,7 @@ from splat_thermal.fields.nerf.interface import FEATURES, MLP_ROWS, WIDE, Volume
 from splat_thermal.geometry.lens import Lens
 
 NEAR, EVEN = 0.1, 0.5  # In typical depths: where rays begin, and up to where their steps are of one length.
-RAYS_AT_ONCE = 2**15  # When nothing is learned.
+RAYS_AT_ONCE = 2**14  # When nothing is learned.
 
 
 class Nerf(nn.Module):
@@ -37,13 +38,21 @@ class Nerf(nn.Module):
         for name, buffer in buffers.items():
             self.register_buffer(name, buffer)
         self.reach = max(self.box[1].max().item() / depth, 1)
-        # While it learns: what jitters the samples, the loss for each ray's haze, and `slight` of `twin.march`.
-        self.random: np.random.Generator | None = None
-        self.haze_cost = self.slight = 0.0
+        self._lesson: tuple[np.random.Generator, float, float] | None = None
+
+    @contextmanager
+    def learning(self, random: np.random.Generator, haze_cost: float, slight: float) -> Iterator[None]:
+        """Meanwhile samples are jittered, and each ray's haze adds to the loss. `slight` is as in `twin.march`."""
+        self._lesson = random, haze_cost, slight
+        try:
+            yield
+        finally:
+            self._lesson = None
 
     @property
     def volume(self) -> Volume:
-        return Volume(self.cells, self.scales, self.hashes, _steps(self.stride, self.reach).to(self.table.device))
+        hashes = self.hashes * (self.admitted > 0)[:, None]  # A level that is held back then costs no memory traffic.
+        return Volume(self.cells, self.scales, hashes, _steps(self.stride, self.reach).to(self.table.device))
 
     @property
     def _backend(self) -> ModuleType:
@@ -75,35 +84,34 @@ class Nerf(nn.Module):
 
     def _march(self, rays: Tensor) -> Tensor:
         """`[N, 3]`, as `twin.march` gives."""
-        if self.random is None:
-            parts = rays.split(RAYS_AT_ONCE)
-            return torch.cat([self._backend.march(*self._scene(), p, p.new_full([len(p)], 0.5)) for p in parts])
-        jitters = torch.from_numpy(self.random.random(len(rays), np.float32)).to(rays)
-        seen = self._backend.march(*self._scene(), rays, jitters, self.slight)
-        cost = self.haze_cost * self.stride
-
-        def with_haze(pull: Tensor) -> Tensor:
-            return torch.cat([pull[:, :2], torch.full_like(pull[:, :1], cost)], 1)
-
-        seen.register_hook(with_haze)
+        if self._lesson is None:
+            return self._backend.march(*self._scene(), rays, rays.new_full([len(rays)], 0.5))
+        random, haze_cost, slight = self._lesson
+        jitters = torch.from_numpy(random.random(len(rays), np.float32)).to(rays)
+        seen = self._backend.march(*self._scene(), rays, jitters, slight)
+        seen.register_hook(lambda pull: pull + pull.new_tensor([0, 0, haze_cost * self.stride]))
         return seen
 
+    def _look(self, rays: Tensor, world_from_camera: Tensor, weights: Tensor) -> Tensor:
+        """`[R, C, 3]`: weighted sums of what `_march` gives, for the parts of a `Samples`."""
+        rows = len(weights) if self._lesson else max(RAYS_AT_ONCE // (rays.shape[2] * weights.shape[1]), 1)
+        sums = []
+        for aims, poses, shares in zip(
+            rays.split(rows, 1), world_from_camera.split(rows), weights.split(rows), strict=True
+        ):
+            seen = self._march(self._rays(aims, poses).view(-1, 2, 3)).view(*aims.shape[1:], -1, 3)
+            sums.append((seen * shares.to(seen)[:, None, :, None]).sum(2))
+        return torch.cat(sums)
+
     def gather(self, batch: Sequence[Samples]) -> list[Tensor]:
-        gathered = []
-        for samples in batch:
-            rays = self._rays(samples.rays, samples.world_from_camera)
-            values = self._march(rays.view(-1, 2, 3))[:, 0].view(rays.shape[:3])
-            gathered.append((values * samples.weights.to(values)[:, None]).sum(2))
-        return gathered
+        return [self._look(samples.rays, samples.world_from_camera, samples.weights)[..., 0] for samples in batch]
 
     @torch.no_grad()
     def inverse_depths(self, world_from_camera: Tensor, lens: Lens) -> Tensor:
         """`[H, W]`, through the lens without its distortion."""
-        aims = Lens(lens.width, lens.height, lens.intrinsics).rays.permute(2, 0, 1).to(self.mlp)
-        rays = self._rays(aims, world_from_camera[:3].expand(lens.height, 1, 3, 4))
-        return (
-            self._march(rays.view(-1, 2, 3))[:, 1].view(aims.shape[1:]) * (1 + aims.square().sum(0)).sqrt() / self.depth
-        )
+        rays = Lens(lens.width, lens.height, lens.intrinsics).rays.permute(2, 0, 1).to(self.mlp)
+        seen = self._look(rays, world_from_camera[:3].expand(lens.height, 1, 3, 4), rays.new_ones(lens.height, 1))
+        return seen[..., 1] * (1 + rays.square().sum(0)).sqrt() / self.depth
 
 
 @lru_cache(4)

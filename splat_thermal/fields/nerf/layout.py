@@ -8,8 +8,8 @@ from splat_thermal.fields.nerf.interface import BIAS, FEATURES, LEVELS, MLP_ROWS
 
 CELLS = 2**21  # Of the occupancy grid.
 FLATTEST = 0.2  # The box's shortest side, as a share of its longest.
-COARSEST = 0.15  # Typical depths: a cell of the coarsest level.
-FINEST = 1.0  # Pixels at the typical depth: a cell of the finest.
+COARSEST = 0.12  # Typical depths: a cell of the coarsest level.
+FINEST = 0.8  # Pixels at the typical depth: a cell of the finest.
 
 
 def empty_nerf(low: np.ndarray, high: np.ndarray, depth: float, focal: float, bits: int, seed: int) -> Nerf:
