@@ -38,3 +38,24 @@ def test_the_kernels_agree_with_the_twin(density):
     places = torch.rand(500, 3, generator=torch.Generator().manual_seed(2)) * torch.tensor(one.cells.shape[::-1])
     ours, theirs = (backend.log_densities(one.table, one.mlp, one.volume, places) for backend in (cpu, twin))
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
+
+
+def test_following_slight_gradients_now_and_then_keeps_their_expectation():
+    nerf = rough_nerf(0.0)
+    with torch.no_grad():
+        nerf.table.mul_(0.2)
+    rays = torch.tensor([[0, 0, 0], [0.3, 0.5, 0.4]]).expand(8000, 2, 3)
+    jitters = torch.rand(len(rays), generator=torch.Generator().manual_seed(0))
+    exact, thinned = (
+        torch.autograd.grad(cpu.march(nerf.table, nerf.mlp, nerf.volume, rays, jitters, slight)[:, 0].sum(), nerf.mlp)[
+            0
+        ]
+        for slight in (0.0, 1.0)
+    )
+    assert 0 < (exact - thinned).norm() < 0.05 * exact.norm()
+
+
+def test_rays_that_are_not_finite_stay_inside_the_grids():
+    nerf = rough_nerf(0.0)
+    rays = torch.tensor([torch.nan, torch.inf, -1e30, 0])[:, None, None].expand(4, 2, 3)
+    assert cpu.march(nerf.table, nerf.mlp, nerf.volume, rays, torch.zeros(4)).isfinite().all()
