@@ -19,6 +19,7 @@ from splat_thermal.sensor.model import Sensor
 CORRELATED = 1000  # Pixels whose errors count as one, since the scene's own flaws make most of them.
 MEMORY = 0.1  # Seconds over which the errors of the given poses are alike.
 FIRST_DOUBT, LEAST_DOUBT = 1.0, 0.02  # Pixels.
+CLOCK_DOUBT, MOUNTING_DOUBT = 0.01, 0.003  # Seconds and radians. Features have taken out any larger error.
 FIRST_UNREST, LONGEST_STEP = 0.5, 4.0  # Pixels.
 
 
@@ -112,8 +113,8 @@ class Aligner:
         weighted = (self.information @ columns).reshape(-1, columns.shape[2])
         smoothed = solveh_banded(self._precision(), weighted, lower=True)
         normal = weighted.T @ (columns.reshape(weighted.shape) - smoothed)
-        # The clock and the mounting have wide priors of their own, for motion that cannot tell them from the rest.
-        ridge = np.diag([1 / (0.01 * self.focal) ** 2] * 4 + [1e-9] * 7)
+        # The clock and the mounting have priors of their own, for motion that cannot tell them from the rest.
+        ridge = np.diag([*(np.array([CLOCK_DOUBT, *[MOUNTING_DOUBT] * 3]) * self.focal) ** -2, *[1e-9] * 7])
         amounts = np.linalg.solve(normal[:-1, :-1] + ridge, normal[:-1, -1])
         return (smoothed[:, -1] - smoothed[:, :-1] @ amounts).reshape(-1, 6), amounts
 

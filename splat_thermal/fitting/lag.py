@@ -52,8 +52,8 @@ class LagFinder:
     ) -> None:
         """`weights` are the loss's, and `poses` are `alignment.twist_slopes`."""
         blurs = [_box_blurred(image, width) - image for width in SOFTNESS if soft]
-        columns = [torch.ones_like(image), image, slope, *blurs, error]
-        columns = torch.cat([poses, torch.stack([probed_layers(column).flatten() for column in columns])])
+        images = [torch.ones_like(image), image, slope, *blurs, error]
+        columns = torch.cat([poses, torch.stack([probed_layers(each).flatten() for each in images])])
         normal = ((columns * probed(weights).flatten()) @ columns.T).double().cpu()
         if not (normal.isfinite().all() and normal.diagonal().min() > 0):
             return

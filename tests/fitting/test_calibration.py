@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -66,20 +67,36 @@ def test_an_unknown_camera_with_late_poses_and_a_turned_mounting_is_calibrated(c
     assert sensor["mounting_degrees"] == pytest.approx(-turn, abs=0.15)
 
 
-def test_a_drifting_gain_and_a_step_in_level_are_absorbed(capture, small_settings):
+def test_a_drifting_gain_a_step_in_level_and_blurry_frames_are_absorbed(capture, small_settings):
     frames, count = capture.thermal.frames, len(capture.thermal)
     gains, levels = np.linspace(0.9, 1.1, count), 300.0 * (np.arange(count) > 35)
-    drifting = replace(
-        frames,
-        source="drifting",
-        read=lambda i: ((frames.read(i) - 23000.0) * gains[i] + 23000 + levels[i]).astype(np.uint16),
-    )
+    blurry = np.arange(count) % 5 == 2
+
+    def read(i):
+        frame = cv2.GaussianBlur(frames.read(i), (3, 3), 0) if blurry[i] else frames.read(i)  # A variance of 0.5.
+        return ((frame - 23000.0) * gains[i] + 23000 + levels[i]).astype(np.uint16)
+
+    drifting = replace(frames, source="drifting", read=read)
     settings = small_settings(400, refine=RefineSettings(gains=True))
     fit, metrics = fitted(replace(capture, thermal=replace(capture.thermal, frames=drifting)), settings)
     level, gain = fit.model.sensor.response.levels.numpy()
     assert (1 + gain) / (1 + gain).mean() == pytest.approx(gains, abs=0.02)
     assert (level[36] - level[35]) * fit.model.units.spread == pytest.approx(300, abs=5)
     assert metrics["values"] == "relative"
+    softness = fit.model.sensor.response.softness.numpy()
+    assert np.median(softness[blurry]) - np.median(softness[~blurry]) == pytest.approx(0.5, abs=0.2)
+
+
+def test_a_small_time_offset_is_an_unknown_cameras_delay_and_a_large_one_the_clocks(capture, small_settings):
+    settings = small_settings(0, sensor={"tau": None, "readout": None, "delay": 0})
+    fit, _ = fitted(capture, settings)
+    fit.model.sensor.set_timing(0.008, 0.014, 0)
+    given = fit.model.pose(30)
+    for offset, delay in [(0.0006, 0.0006), (0.004, 0)]:
+        fit.model.sensor.set_timing(0.008, 0.014, offset)
+        sensor = gather_metrics(fit, capture, settings.data)["sensor"]
+        assert [sensor["delay"], sensor["time_offset"]] == pytest.approx([delay, offset - delay])
+        assert torch.allclose(fit.model.pose(30, delay - offset), given, atol=1e-9)
 
 
 def test_levels_do_not_flicker_when_each_frame_is_visited_about_once(capture, small_settings):

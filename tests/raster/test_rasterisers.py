@@ -95,6 +95,16 @@ def test_stopping_at_covered_pixels_costs_little(rasterise, backend):
     assert backward < (5e-3 if backend == "numba" else 3e-2)
 
 
+def test_no_gaussian_that_touches_the_image_is_culled():
+    table, drawn = scene(150, log_scale=-1.3, logit=3), 0
+    table[:2] *= 2.5
+    for one in table.split(1, 1):  # Alone, since a neighbour that shows would have it projected.
+        images = backends.rasterise(one, VIEWS)
+        torch.testing.assert_close(images[:, 2], twin.rasterise(one.double(), VIEWS)[:, 2].float(), atol=5e-3, rtol=0)
+        drawn += bool(images.any())
+    assert 30 < drawn < 130
+
+
 def test_any_number_of_threads_gives_the_same_bits(monkeypatch):
     results = []
     for workers in (1, 2, 7, 100):
