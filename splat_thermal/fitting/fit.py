@@ -71,10 +71,12 @@ class Fit(ABC):
         if self.progress >= 1:
             self.finish()
 
+    def request(self, frame: int, may_carry: bool) -> Request:
+        carries = may_carry and self.model.sensor.can_carry(frame) and not self.held_out[frame - 1]
+        return Request(frame, self.target(frame - 1) if carries else None)
+
     def predict(self, frame: int, may_carry: bool) -> Tensor:
-        sensor = self.model.sensor
-        carries = may_carry and sensor.can_carry(frame) and not self.held_out[frame - 1]
-        return sensor(self.model.field, [Request(frame, self.target(frame - 1) if carries else None)])[0]
+        return self.model.sensor(self.model.field, [self.request(frame, may_carry)])[0]
 
     def matched(self, predicted: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """A prediction at the frame's own level and gain, where those are fitted, and the two changes."""

@@ -1,8 +1,10 @@
-"""Finds the time constant, by Gauss-Newton steps on frames that are predicted with nothing carried.
+"""Finds the time constant, by Gauss-Newton steps.
 
-A carried frame would explain the scene's flaws, and so draw tau up. Two more things could pass for a change of tau, and
-are solved for alongside and then dropped: an error in the frame's own pose, and at first a scene that is too soft.
+Two things could pass for a change of it, and are solved for alongside and then dropped:
+an error in the frame's own pose, and at first a scene that is too soft.
 """
+
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -39,11 +41,11 @@ class LagFinder:
         self.sensor.set_timing(tau + change, readout, offset + change * self.follows)
 
     @torch.no_grad()
-    def slope(self, drawn: Drawn, frame: int, predicted: Tensor) -> Tensor:
+    def slope(self, drawn: Drawn, request: Request, predicted: Tensor) -> Tensor:
         """In log tau, of the frame that has just been `predicted` from those key views."""
         retiming = self.sensor.retiming.clone()
         self.stretch(1 + NUDGE)
-        (nudged,) = self.sensor(drawn, [Request(frame, bins=drawn.plans[0].chosen.shape[1])])
+        (nudged,) = self.sensor(drawn, [replace(request, bins=drawn.plans[0].chosen.shape[1])])
         self.sensor.retiming.copy_(retiming)
         return (nudged - predicted) / NUDGE
 

@@ -12,7 +12,7 @@ FIRST_ROUND, LAST_ROUND = 0.08, 0.55  # and when they fall, as shares of the fit
 FIRST_MERGE = 0.02  # Before this the scene is too rough to correct poses by.
 ROUGH_UNTIL = 0.5  # Until then, the key views are rough.
 SOFT_UNTIL = 0.2  # Until then, the scene is softer than the frames.
-TAU_ALWAYS, TAU_EVERY = 0.1, 4
+TAU_ALWAYS, TAU_EVERY = 0.1, 3
 SETTLING = 0.4  # The share of the fit, at its end, over which all rates fall.
 LEAST_STEPS, STEPS_PER_VIEW = 1500, 200
 FEWEST_VISITS, MOST_VISITS = 1.5, 25  # To each frame. With more, a few stills are learned by heart.
@@ -40,9 +40,14 @@ def shuffled(seed: int, lap: int, count: int) -> np.ndarray:
     return np.random.default_rng([seed, lap]).permutation(count)
 
 
-def finds_lag(step: int, progress: float) -> bool:
-    """Whether a step is to carry nothing, and tell of tau. The sooner tau is right, the less the scene takes up."""
-    return progress < TAU_ALWAYS or step % TAU_EVERY == 0
+def lag_turn(step: int, progress: float) -> tuple[bool, bool]:
+    """Whether a step is to tell of tau, and whether it is to carry nothing for that.
+
+    The sooner tau is right, the less of its error the scene takes up. A rough scene's flaws would be explained by the
+    carried frame, and draw tau up. Later, steps with and without the carry have slight biases of opposite signs.
+    """
+    tells = progress < TAU_ALWAYS or step % TAU_EVERY == 0
+    return tells, tells and (progress < SOFT_UNTIL or step % (2 * TAU_EVERY) == 0)
 
 
 def merge_every(frames: int) -> int:

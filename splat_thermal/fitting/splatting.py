@@ -66,8 +66,8 @@ class SplatFit(Fit):
     def _visit(self, frame: int) -> None:
         """Predict a frame and leave its gradients. Its own level, gain, blur and pose are solved for on the spot."""
         model, sensor, refine, target = self.model, self.model.sensor, self.settings.refine, self.target(frame)
-        finds_lag = self.finds_lag and schedule.finds_lag(self.steps, self.progress)
-        predicted = self.predict(frame, not finds_lag, self.progress < schedule.ROUGH_UNTIL)
+        finds_lag, whole = schedule.lag_turn(self.steps, self.progress) if self.finds_lag else (False, False)
+        predicted = self.predict(frame, not whole, self.progress < schedule.ROUGH_UNTIL)
         image, level, gain = self.matched(predicted.detach(), target)
         error = (image - target).mul_(self.usable)
         pitch = COARSENESS * float(self.aligner.unrest) if refine.poses else 1
@@ -84,7 +84,7 @@ class SplatFit(Fit):
         if refine.poses:
             self.aligner.observe(frame, information(slopes, weights), size)
         if finds_lag:
-            change = self.lag.slope(drawn, frame, predicted.detach())
+            change = self.lag.slope(drawn, self.request(frame, not whole), predicted.detach())
             soft, pace = self.progress < schedule.SOFT_UNTIL, schedule.pace(self.progress)
             self.lag.observe(clean, change, error, weights, slopes, soft, pace)
         if refine.levels and self.progress > schedule.SOFT_UNTIL:
