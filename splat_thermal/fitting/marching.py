@@ -38,6 +38,7 @@ TABLE_RATE, MLP_RATE, OFFSET_RATE, GAIN_RATE = 0.03, 0.01, 2e-3, 5e-4
 TWIST_RATE = 0.02  # Pixels.
 WARMING, SETTLING, LAST_PACE = 20, 0.6, 0.03  # The rates rise over so many steps, and fall over this share of the fit.
 REFRESH_EVERY = 16
+SHUT = 400  # Steps in which no cell is opened. Until surfaces have formed, fog would creep up to the cameras.
 FIRST_LEVELS = 3
 
 
@@ -47,7 +48,7 @@ def seeded_nerf(seeds: Seeds, sensor: Sensor, settings: RunSettings) -> Nerf:
     near = seeds.footprints * focal <= max(BOXED * depth, seeds.footprints.min() * focal)
     held = np.vstack([np.quantile(seeds.points[near], [0.01, 0.99], axis=0), sensor.motion.given(0)[0][..., 3]])
     pixels = np.square(seeds.spacings[near]).sum()
-    bits = settings.nerf.table_bits or int(np.clip(math.log2(pixels / 2) + 0.25, 14, 19))
+    bits = settings.nerf.table_bits or int(np.clip(math.log2(pixels / 2) + 0.25, 15, 19))
     nerf = empty_nerf(held.min(0) - 0.1 * depth, held.max(0) + 0.1 * depth, depth, focal, bits, settings.seed)
     # Each seed stands for a patch of surface as wide as its spacing.
     spread = np.random.default_rng(settings.seed).uniform(-0.5, 0.5, (4, len(seeds), 3))
@@ -93,7 +94,7 @@ class NerfFit(Fit):
         self._descend()
         self.descend_sensor()
         if (self.steps + 1) % REFRESH_EVERY == 0:
-            occupancy.refresh(nerf, random)
+            occupancy.refresh(nerf, random, self.steps >= SHUT)
 
     def _bins(self) -> int:
         sensor, some = self.model.sensor, self.fitted[:: len(self.fitted) // 64 + 1]

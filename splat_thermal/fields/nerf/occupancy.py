@@ -26,13 +26,15 @@ def open_around(nerf: Nerf, points: Tensor) -> None:
     nerf.cells.masked_fill_(_grown(held), CHANCES)
 
 
-def refresh(nerf: Nerf, random: np.random.Generator) -> None:
-    """Look once into each cell that rays have met since the last time, and into its neighbours.
+def refresh(nerf: Nerf, random: np.random.Generator, opens: bool) -> None:
+    """Look once into each cell that rays have met since the last time, and if it `opens` any, their neighbours.
 
     So a surface can move, a cell at a time, and the cost follows what is in view, not the size of the scene.
     """
-    cells, corners = nerf.cells, _grown(nerf.cells >= MET).nonzero().flip(1)
+    cells, met = nerf.cells, nerf.cells >= MET
+    corners = (_grown(met) if opens else met).nonzero().flip(1)
     cells &= MET - 1
     places = corners + torch.from_numpy(random.random(corners.shape, np.float32)).to(cells.device) * (1 - EDGE)
     numbers, dense = cell_numbers(corners, cells), nerf.log_densities(places) > LEAST_LOG_DENSITY
-    cells.view(-1)[numbers] = torch.where(dense, CHANCES, cells.view(-1)[numbers].clamp(min=1) - 1)
+    old = cells.view(-1)[numbers]
+    cells.view(-1)[numbers] = torch.where(dense & ((old > 0) | opens), CHANCES, old.clamp(min=1) - 1)
