@@ -8,10 +8,10 @@ import numpy as np
 from splat_thermal.capture.calibration import Camchain, Camera
 from splat_thermal.capture.coverage import span
 from splat_thermal.capture.formats.source import Source
-from splat_thermal.capture.recording import Stream, checked_stream
-from splat_thermal.capture.ros.bag import IMAGES, LENSES
+from splat_thermal.capture.recording import Stream, check_lens, checked_stream
+from splat_thermal.capture.ros.bag import IMAGES, LENSES, plain
 from splat_thermal.capture.ros.images import thermal_topic
-from splat_thermal.capture.ros.rig import bag_camchain, plain
+from splat_thermal.capture.ros.rig import bag_camchain
 from splat_thermal.capture.sources import Place, timed_source
 from splat_thermal.errors import InputError
 from splat_thermal.settings.data import SIDES, DataSettings
@@ -72,15 +72,20 @@ def chain_in_bag(data: DataSettings, thermal: Feed, pair: dict[str, Feed], notes
     info = place.part and bag.choose(place.part, LENSES, "CameraInfo", "data.calibration")
     names = [thermal.source.topic or data.camera or thermal_topic(bag), *names, data.poses_of or ""]
     own, *others = (found[0] if name and len(found := bag.matching(name, IMAGES)) == 1 else "" for name in names)
-    chain, infos = bag_camchain(bag, own, list(filter(None, others)), info), ", ".join(bag.topics(LENSES))
-    problem = (
-        f"{bag.path} has no calibrated CameraInfo beside the thermal images. "
-        f"Name one, as in data.calibration={bag.path}:TOPIC: {infos or 'it has none'}."
-    )
-    if data.calibration and not chain:
-        raise InputError(problem)
-    if infos and not data.calibration:
-        notes.append("The lens is the bag's CameraInfo." if chain else f"The lens is estimated. {problem}")
+    infos = ", ".join(bag.topics(LENSES))
+    try:
+        if not (chain := bag_camchain(bag, own, list(filter(None, others)), info)):
+            raise InputError(
+                f"{bag.path} has no calibrated CameraInfo beside the thermal images. "
+                f"Name one, as in data.calibration={bag.path}:TOPIC: {infos or 'it has none'}."
+            )
+        check_lens(thermal.source.frames, chain.cameras[0].lens, thermal.place.path)
+    except InputError as error:
+        if data.calibration or (pair and infos):
+            raise
+        notes.extend([f"The lens is estimated. {error}"] * bool(infos))  # Drivers publish whatever file they find.
+        return None
+    notes.extend(["The lens is the bag's CameraInfo."] * (not data.calibration))
     return chain
 
 

@@ -32,7 +32,8 @@ def open_capture(data: DataSettings) -> Capture:
         raise InputError("data.distance scales estimated poses, and would be ignored. Add data.poses=estimate.")
     capture = _in_counts(replace(capture, thermal=_window(capture.thermal, data)), data)
     if data.hot and data.cold:
-        hot, cold = (in_counts(open_frames(Path(plate)), capture.values) for plate in (data.hot, data.cold))
+        plates = open_frames(Path(data.hot), "data.hot"), open_frames(Path(data.cold), "data.cold")
+        hot, cold = (in_counts(frames, capture.values) for frames in plates)
         capture = replace(capture, plates=read_plates(hot, cold, capture.thermal.frames.size))
     capture = without_habits(capture)
     thermal = capture.thermal

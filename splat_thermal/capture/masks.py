@@ -12,7 +12,7 @@ from splat_thermal.capture.recording import Stream
 from splat_thermal.errors import InputError, reading
 from splat_thermal.storage import digest
 
-LEAST_KEPT = 0.1
+LEAST_KEPT, MOST_GREY = 0.1, 0.2
 
 
 def read_mask(path: Path, size: tuple[int, int]) -> np.ndarray:
@@ -29,7 +29,9 @@ def read_mask(path: Path, size: tuple[int, int]) -> np.ndarray:
                 else:
                     levels = np.asarray(image.convert("RGBA"), np.float32)
                     levels = levels[..., :3].max(-1) * levels[..., 3]
-        mask = np.asarray(levels > levels.max() / 2)
+        mask, grey = np.asarray(levels > levels.max() / 2), np.mean(np.abs(levels / (levels.max() or 1) - 0.5) < 0.4)
+    if grey > MOST_GREY:  # As a frame that was painted on, whose cold parts cannot be told from the paint.
+        raise InputError(f"{grey:.0%} of the mask {path} is grey. Make it white where the scene shows, and else black.")
     if mask.mean() < LEAST_KEPT:
         raise InputError(f"{path} leaves {mask.mean():.0%} of the frame. A mask is white where the scene shows.")
     return mask

@@ -17,6 +17,8 @@ from splat_thermal.geometry.lens import Lens
 from splat_thermal.geometry.poses import Poses
 from splat_thermal.geometry.trajectory import STILLS_APART
 
+SHORTEST_PERIOD = 5e-4  # Seconds.
+
 
 @dataclass(frozen=True)
 class Stream:
@@ -93,12 +95,22 @@ class Capture:
         return replace(self, notes=(*self.notes, note))
 
 
-def checked_stream(frames: Frames, stamps_ns: np.ndarray, lens: Lens, path: Path) -> Stream:
-    if len(frames) != len(stamps_ns):
-        raise InputError(f"{path} has {len(frames)} frames, but there are {len(stamps_ns)} timestamps.")
+def check_lens(frames: Frames, lens: Lens, path: Path) -> None:
     if frames.size != (lens.width, lens.height):
         raise InputError(
             f"{path} has frames of {frames.size[0]}x{frames.size[1]}, "
             f"but the calibration is for {lens.width}x{lens.height}."
         )
-    return Stream(frames, rising(stamps_ns, path), lens)
+
+
+def checked_stream(frames: Frames, stamps_ns: np.ndarray, lens: Lens, path: Path) -> Stream:
+    if len(frames) != len(stamps_ns):
+        raise InputError(f"{path} has {len(frames)} frames, but there are {len(stamps_ns)} timestamps.")
+    check_lens(frames, lens, path)
+    stream = Stream(frames, rising(stamps_ns, path), lens)
+    if len(stream) > 1 and stream.period < SHORTEST_PERIOD:
+        raise InputError(
+            f"The times in {path} are {stream.period * 1e9:.0f} ns apart, and no camera is so fast. "
+            "Save them in nanoseconds, or give data.timestamps=FILE or data.fps=RATE."
+        )
+    return stream

@@ -51,31 +51,32 @@ class Place:
         return open_bag(self.path)
 
 
-def open_source(place: Place, thermal: bool = True, setting: str = "data.frames") -> Source:
+def open_source(place: Place, thermal: bool = True, setting: str = "data.frames", timed: bool = True) -> Source:
+    """Unless it is to be `timed`, the times in a bag or an array are not looked at, and so may be faulty."""
     path, suffix = place.path, place.path.suffix.lower()
     with reading(path, "the frames"):
         check_bytes(path)
         if not (path.is_dir() or path.is_file()):
             raise InputError(f"{path} is neither a file nor a folder.")
     if place.is_bag:
-        return open_topic(place.bag, place.part, thermal, setting)
+        return open_topic(place.bag, place.part, thermal, setting, timed)
     if suffix in (".h5", ".hdf5", ".npz") and path.is_file():
-        return (open_npz if suffix == ".npz" else open_hdf5)(path, place.part, thermal)
+        return (open_npz if suffix == ".npz" else open_hdf5)(path, place.part, thermal, timed)
     if place.part:
         raise InputError(f"{path} is no bag, HDF5 or .npz file, and has no part called {place.part}.")
     if path.is_dir():
         if not (files := images.in_folder(path)) and (path / "data.csv").exists():  # As EuRoC lays a camera out.
             return lists.open_list(path / "data.csv", thermal)
-        return images.open_images(files, path, thermal)
+        return images.open_folder(path, files, thermal)
     closed.refuse_by_name(path)
     if suffix in lists.LIST_SUFFIXES:
         return lists.open_list(path, thermal)
     return images.open_images([path], path, thermal) if suffix in images.SUFFIXES else open_video(path, thermal)
 
 
-def open_frames(path: Path) -> Frames:
+def open_frames(path: Path, setting: str = "data.frames") -> Frames:
     """In the numbers that the files hold."""
-    return open_source(Place.of(str(path))).frames
+    return open_source(Place.of(str(path)), setting=setting, timed=False).frames
 
 
 def timed_source(place: Place, timestamps: str | None, fps: float | None, thermal: bool, setting: str) -> Source:
@@ -85,7 +86,9 @@ def timed_source(place: Place, timestamps: str | None, fps: float | None, therma
     if timestamps and listed and place.path.is_dir() and listed & {file.name for file in images.in_folder(place.path)}:
         source = lists.open_list(Path(timestamps), thermal, place.path)
     else:
-        source = open_source(place, thermal, setting)
+        source = open_source(place, thermal, setting, not (timestamps or fps))
+    if fps and place.path.is_dir() and source.frames.names and not source.missing:
+        source = _as_numbered(source, place)
     if stamps_ns is not None and len(stamps_ns) != len(source.frames) + source.missing:
         source = _among(source, stamps_ns, place)
     frames = source.frames
@@ -96,6 +99,30 @@ def timed_source(place: Place, timestamps: str | None, fps: float | None, therma
     return replace(source, stamps_ns=stamps_ns[frames.indices])
 
 
+def _as_numbered(source: Source, place: Place) -> Source:
+    """A folder's frames at a steady rate. Where the names count them, a number that is skipped is a missing frame."""
+    frames, seen = source.frames, dict[tuple[str, ...], Path]()
+    for file in frames.files:
+        if (digits := tuple(re.findall(r"\d+", file.stem))) and seen.setdefault(digits, file) != file:
+            raise InputError(
+                f"{place} holds both {seen[digits].name} and {file.name}, so its frames are not one series. "
+                "Give each series a folder, or name a list of the frames."
+            )
+    if len(frames) < 2 or len({digits[:-1] for digits in seen}) > 1 or (numbers := _numbers(frames)) is None:
+        return source
+    if len(frames) < FEWEST_PRESENT * (count := np.ptp(numbers) + 1):
+        return source
+    return lists.spread(source, np.isin(np.arange(count), numbers - numbers[0]), "frames that the names count")
+
+
+def _numbers(frames: Frames) -> np.ndarray | None:
+    """The last in each name, if they rise."""
+    if not all(digits := [re.findall(r"\d{1,9}", name)[-1:] for name in frames.names]):
+        return None
+    numbers = np.array(digits, np.int64)[:, 0]
+    return numbers if (np.diff(numbers) > 0).all() else None
+
+
 def _among(source: Source, stamps_ns: np.ndarray, place: Place) -> Source:
     """For files that are fewer than their timestamps. Their names must tell their rows: as times, or as numbers."""
     frames, rows = source.frames, np.arange(len(stamps_ns))
@@ -103,10 +130,9 @@ def _among(source: Source, stamps_ns: np.ndarray, place: Place) -> Source:
     if frames.names and not source.missing and FEWEST_PRESENT * len(rows) <= len(frames) < len(rows):
         if (own := images.own_times(frames.files)) is not None:
             present = np.isin(stamps_ns, own)
-        if not present.any() and all(digits := [re.findall(r"\d{1,9}", name)[-1:] for name in frames.names]):
-            numbers = np.array(digits, np.int64)[:, 0]
+        if not present.any() and (numbers := _numbers(frames)) is not None:
             first = numbers[0] if np.ptp(numbers) + 1 == len(rows) else min(numbers[0], 1)
-            present = np.isin(rows, numbers - first) & (np.diff(numbers) > 0).all()
+            present = np.isin(rows, numbers - first)
     if present.sum() != len(frames):
         raise InputError(f"{place} has {len(frames)} frames, but there are {len(rows)} timestamps.")
     return lists.spread(source, present, "frames that have timestamps")

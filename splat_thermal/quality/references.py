@@ -13,7 +13,7 @@ from splat_thermal.capture.frames import Frames
 from splat_thermal.capture.loose import read_loose
 from splat_thermal.capture.radiometry import in_counts
 from splat_thermal.capture.recording import Capture
-from splat_thermal.capture.sources import Place, open_source
+from splat_thermal.capture.sources import Place, open_source, timed_source
 from splat_thermal.errors import InputError
 from splat_thermal.fitting.schedule import held_out
 from splat_thermal.geometry.lens import Lens
@@ -151,13 +151,13 @@ def _matched(source: Source, capture: Capture, data: DataSettings, place: Place)
             return np.sort(frames), views[frames.argsort()]  # One alone may be a 0 among numbered files.
     if len(images) == len(own):
         return np.arange(len(own)), np.arange(len(own))
-    recorded = len(open_source(Place.of(data.frames)).frames) if data.frames else len(own)
-    if len(images) != recorded or own.indices[-1] >= recorded:
+    whole = timed_source(Place.of(data.frames), data.timestamps, data.fps, True, "").frames if data.frames else own
+    if len(images) != len(whole):
         raise InputError(
-            f"{place} has {len(images)} frames, and the recording has {recorded}. Give one for each, or "
+            f"{place} has {len(images)} frames, and the recording has {len(whole)}. Give one for each, or "
             "name each file as its raw frame is named or by its timestamp in nanoseconds."
         )
-    return np.arange(len(own)), own.indices
+    return np.arange(len(own)), np.searchsorted(whole.indices, own.indices)
 
 
 def _check_size(capture: Capture, images: Frames, where: object) -> None:

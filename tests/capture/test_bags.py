@@ -1,6 +1,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -192,3 +193,66 @@ def test_an_imu_is_used_if_its_mounting_is_known():
     assert "IMU is not used" in read("b.bag").notes[0]
     with pytest.raises(InputError, match="how /imu is mounted"):
         read("b.bag", imu="/imu")
+
+
+@pytest.mark.parametrize(
+    ("stamps", "kept"),
+    [
+        (STAMPS * [0, 1, 1, 1, 1, 1], [1, 2, 3, 4, 5]),
+        (STAMPS * [0, 0, 1, 0, 1, 1], [2, 4, 5]),
+        (STAMPS[[0, 2, 1, 3, 4, 5]], [0, 1, 3, 4, 5]),
+        (STAMPS - STAMPS[0], range(6)),
+    ],
+)
+def test_a_frame_without_a_time_or_out_of_turn_is_left_out_unless_the_times_are_overridden(stamps, kept):
+    with writing_bag(Path("a.bag")) as bag:
+        bag.images("/ir", stamps, STACK, logged=STAMPS)
+    np.testing.assert_array_equal((stream := read().thermal).stamps_ns, stamps[kept])
+    np.testing.assert_array_equal(stream.frames.sample(6), STACK[kept])
+    np.testing.assert_array_equal(read(fps=60).thermal.frames.sample(6), STACK)
+
+
+def test_a_clock_that_steps_back_by_many_frames_is_refused():
+    with writing_bag(Path("a.bag")) as bag:
+        bag.images("/ir", STAMPS - (np.arange(6) > 3) * 10**9, STACK, logged=STAMPS)
+    with pytest.raises(InputError, match="must rise"):
+        read()
+
+
+def test_what_else_a_robot_records_does_not_get_in_the_way():
+    with writing_bag(Path("a.bag")) as bag:
+        bag.images("/depthai/ir/image", STAMPS, STACK)
+        bag.images("/depthai/ir/image/compressed", STAMPS, STACK * 0, encoding="png")
+        bag.lens("/depthai/ir/camera_info", STAMPS[0], LENS.scaled(2))
+        bag.poses("/move_base_simple/goal", Poses(STAMPS[:1], PATH[:1]))
+        bag.link("odom", "thermal", STAMPS, PATH)
+        faulty = bag.writer.add_connection("/own", "own/msg/Own", msgdef="absent/Type field", md5sum="0" * 32)
+        bag.pending.append((int(STAMPS[2]), faulty, b"own"))
+    capture = read()
+    np.testing.assert_array_equal(capture.thermal.frames.sample(6), STACK)
+    np.testing.assert_allclose(capture.poses.world_from_camera, PATH, atol=1e-9)
+    assert not capture.calibrated and "24x16, but the calibration is for 48x32" in capture.notes[0]
+    with pytest.raises(InputError, match="calibration is for 48x32"):
+        read(calibration="a.bag")
+
+
+def test_poses_from_before_a_tracker_began_are_passed_over():
+    path = PATH.copy()
+    path[1, 0, 3] = np.nan
+    with writing_bag(Path("a.bag")) as bag:
+        bag.images("/ir", STAMPS, STACK)
+        bag.poses("/pose", Poses(STAMPS * [0, 1, 1, 1, 1, 1], path))
+    np.testing.assert_array_equal(read().poses.stamps_ns, STAMPS[2:])
+
+
+def test_counts_survive_the_depth_transport_and_a_step_given_in_pixels():
+    with writing_bag(Path("a.bag")) as bag:
+        for stamp, image in zip(STAMPS, STACK, strict=True):
+            header, png = bag.header(stamp, "ir"), np.pad(cv2.imencode(".png", image)[1].ravel(), (12, 0))
+            packed = bag.new("sensor_msgs/CompressedImage", header, "16UC1; compressedDepth png", png)
+            bag.add("/one/compressedDepth", stamp, packed)
+            bag.add(
+                "/two", stamp, bag.new("sensor_msgs/Image", header, 16, 24, "mono16", 0, 24, image.view("u1").ravel())
+            )
+    for topic in ("one", "two"):
+        np.testing.assert_array_equal(read(f"a.bag:{topic}").thermal.frames.sample(6), STACK)

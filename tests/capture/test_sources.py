@@ -16,6 +16,7 @@ from PIL import Image
 from PIL.ExifTags import Base
 
 from splat_thermal.capture.loading import open_capture
+from splat_thermal.capture.masks import read_mask
 from splat_thermal.capture.sources import Place, open_frames, timed_source
 from splat_thermal.errors import InputError
 from splat_thermal.settings.data import DataSettings
@@ -221,3 +222,62 @@ def test_five_thousand_frames_need_few_open_files_and_little_memory():
     finally:
         tracemalloc.stop()
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+def test_a_picture_that_strayed_among_the_frames_is_none_of_them():
+    save_folder("frames", [f"{stamp}.png" for stamp in STAMPS])
+    Image.fromarray(STACK[0]).save("frames/mask.png")
+    Path("frames/0.png").mkdir()
+    np.testing.assert_array_equal((source := read("frames")).stamps_ns, STAMPS)
+    assert "mask.png" in source.notes[0]
+
+
+@pytest.mark.parametrize("name", ["{}.png", "ir_{}_raw.png"])
+def test_times_in_names_may_lack_their_last_zeros(name):
+    save_folder("frames", [name.format(1_700_000_000 + index / 8) for index in range(8)])
+    np.testing.assert_array_equal((source := read("frames")).frames.sample(8), STACK)
+    assert (np.diff(source.stamps_ns) == 125_000_000).all()
+
+
+@pytest.mark.parametrize(
+    ("numbers", "slots"), [([3, 4, 5, 8, 9, 10, 11, 12], [0, 1, 2, 5, 6, 7, 8, 9]), (range(0, 40, 5), range(8))]
+)
+def test_at_a_steady_rate_a_skipped_number_is_a_missing_frame(numbers, slots):
+    save_folder("frames", [f"cam2_{number}.png" for number in numbers])
+    np.testing.assert_array_equal((source := read("frames", fps=10)).frames.sample(8), STACK)
+    assert source.stamps_ns.tolist() == [slot * 10**8 for slot in slots]
+
+
+@pytest.mark.parametrize("other", ["right{}.png", "left{}.tif", "left{} - Copy.png"])
+def test_two_series_in_a_folder_are_not_one_video(other):
+    save_folder("frames", [name.format(index) for index in range(4) for name in ("left{}.png", other)])
+    with pytest.raises(InputError, match="not one series"):
+        read("frames", fps=10)
+
+
+def test_an_arrays_whole_times_are_never_taken_for_a_million_frames_a_second():
+    for unit in (10**3, 10**6):
+        np.savez("a.npz", ir=STACK, timestamps=STAMPS // unit)
+        np.testing.assert_array_equal(read("a.npz").stamps_ns, STAMPS // unit * unit)
+    np.savez("a.npz", ir=STACK, timestamps=np.arange(8) * 33)
+    with pytest.raises(InputError, match="33 ns apart"):
+        open_capture(DataSettings(frames="a.npz"))
+    np.savez("a.npz", ir=STACK, timestamps=np.zeros(8))
+    assert read("a.npz", fps=10).stamps_ns[1] == 10**8
+
+
+def test_false_colour_in_floats_is_refused():
+    np.save("a.npy", [cv2.applyColorMap(frame.astype("u1"), cv2.COLORMAP_JET) / 255 for frame in STACK])
+    with pytest.raises(InputError, match="in colour"):
+        read("a.npy")
+
+
+def test_an_avi_file_with_dropped_frames_is_whole():
+    write_video(Path("a.avi"), STACK, "ffv1", "gray16le", slots=[0, 1, 2, 5, 6, 7, 8, 9])
+    np.testing.assert_array_equal(read("a.avi").frames.sample(8), STACK)
+
+
+def test_a_frame_that_was_painted_on_is_no_mask():
+    Image.fromarray(STACK[0].astype("u1")).save("mask.png")
+    with pytest.raises(InputError, match="is grey"):
+        read_mask(Path("mask.png"), (24, 16))

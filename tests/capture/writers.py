@@ -16,14 +16,16 @@ ENCODINGS = {"uint8": "mono8", "uint16": "mono16", "float32": "32FC1", "int16": 
 PLANCK = {"r1": 16951.8, "r2": 0.0142949, "b": 1435.1, "f": 1.0, "o": -7142}
 
 
-def write_video(path, images, codec, pixels, **options):
+def write_video(path, images, codec, pixels, slots=None, **options):
     with av.open(path, "w", options=options) as container:
         stream = container.add_stream(codec, rate=30)
         encoder = stream.codec_context
         (encoder.height, encoder.width), encoder.pix_fmt = images[0].shape[:2], pixels
-        for image in images:
+        for slot, image in zip(slots or range(len(images)), images, strict=True):
             layout = "rgb24" if image.ndim == 3 else "gray" if image.itemsize == 1 else "gray16le"
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, layout)))
+            frame = av.VideoFrame.from_ndarray(image, layout)
+            frame.pts = slot
+            container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
 

@@ -13,7 +13,7 @@ import numpy as np
 from splat_thermal.capture.formats.source import Source, checked, stack_shape
 from splat_thermal.capture.formats.spool import spooled
 from splat_thermal.capture.frames import Frames
-from splat_thermal.capture.text import nanoseconds
+from splat_thermal.capture.text import EPOCH_SECONDS, nanoseconds
 from splat_thermal.capture.values import stated
 from splat_thermal.errors import InputError, reading
 from splat_thermal.storage import digest, fingerprint
@@ -27,7 +27,7 @@ def npy_stack(path: Path, thermal: bool) -> np.ndarray:
     return array.reshape(stack_shape(array.shape, path, thermal))
 
 
-def open_npz(path: Path, name: str, thermal: bool) -> Source:
+def open_npz(path: Path, name: str, thermal: bool, timed: bool) -> Source:
     with reading(path, "the frames"), zipfile.ZipFile(path) as archive:
         shapes = {}
         for member in archive.namelist():
@@ -35,7 +35,7 @@ def open_npz(path: Path, name: str, thermal: bool) -> Source:
                 shapes[member.removesuffix(".npy")] = _header(file)[0]
         name = _choose(shapes, name, path)
         shape, stamps_ns = stack_shape(shapes[name], path, thermal), None
-        if TIMES in shapes:
+        if timed and TIMES in shapes:
             _check_times(shapes[TIMES], shape[0], path)
             with archive.open(f"{TIMES}.npy") as file:
                 stamps_ns = _stamps(np.lib.format.read_array(file), path)
@@ -58,7 +58,7 @@ def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     return (np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0)(file)
 
 
-def open_hdf5(path: Path, name: str, thermal: bool) -> Source:
+def open_hdf5(path: Path, name: str, thermal: bool, timed: bool) -> Source:
     with reading(path, "the frames"):
         file, name = h5py.File(path, locking=False), name.strip("/")
         if f"{name or 'image_raw'}/images" in file:
@@ -71,7 +71,7 @@ def open_hdf5(path: Path, name: str, thermal: bool) -> Source:
             name = _choose(shapes, name, path)
         images, stamps_ns = file[name], None
         shape = stack_shape(images.shape, path, thermal)
-        if TIMES in list(images.parent):
+        if timed and TIMES in list(images.parent):
             _check_times(images.parent[TIMES].shape, shape[0], path)
             stamps_ns = _stamps(images.parent[TIMES][:], path)
         values = stated(images.attrs.get("unit", ""))
@@ -85,7 +85,7 @@ def open_hdf5(path: Path, name: str, thermal: bool) -> Source:
 
 def open_h5(path: Path, group: str = "image_raw", thermal: bool = True) -> tuple[Frames, np.ndarray]:
     """The frames of one of the dataset's files, and their timestamps in nanoseconds."""
-    source = open_hdf5(path, group, thermal)
+    source = open_hdf5(path, group, thermal, True)
     if source.stamps_ns is None:
         raise InputError(f"{path} has no {group}/{TIMES}.")
     return source.frames, source.stamps_ns
@@ -107,8 +107,8 @@ def _check_times(shape: tuple[int, ...], count: int, path: Path) -> None:
 
 
 def _stamps(times: np.ndarray, path: Path) -> np.ndarray:
-    """Integers are nanoseconds. Floats may be seconds too."""
-    if times.dtype.kind != "f":
+    """Integers are nanoseconds, unless they count from 1970 in a longer unit. Floats may be seconds too."""
+    if times.dtype.kind != "f" and not (times.min() > EPOCH_SECONDS[0] and np.ptp(times) < 5e5 * (times.size - 1)):
         return times.ravel().astype(np.int64)
     if not np.isfinite(times).all():
         raise InputError(f"The times in {path} are not all finite.")

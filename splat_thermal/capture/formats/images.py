@@ -27,19 +27,33 @@ PICTURES = ".png", ".tif", ".tiff", ".pgm", ".jpg", ".jpeg", ".bmp"
 SUFFIXES = *PICTURES, ".npy"
 MOST_PICTURE_BYTES = 500 * 10**6  # Of a file that holds one frame.
 FLIR_KIND = "a FLIR radiometric JPEG"
+# A name that is a time, or that has one since 1970 among its words.
+_TIME = re.compile(r"([1-9]\d{9,18}|\d+\.\d{3,9})|\D*(1\d{9}(?:\.\d+|(?:\d{3}){1,3}))\D*")
 
 
 def in_folder(folder: Path) -> list[Path]:
-    """The frames' files, in natural order. NumPy files count only where there are no pictures."""
+    """The pictures, in natural order. NumPy files count only where there are no pictures."""
     with reading(folder, "the frames"):
-        shown = [file for file in folder.iterdir() if file.name[0] != "."]
+        shown = [file for file in folder.iterdir() if file.name[0] != "." and not file.is_dir()]
     files = [file for file in shown if file.suffix.lower() in PICTURES]
     files = files or [file for file in shown if file.suffix.lower() in SUFFIXES]
     for file in [] if files else shown:
         closed.refuse_by_name(file)
-    if all(re.fullmatch(r"\d+\.\d+", file.stem) for file in files):  # Times in seconds: 1.25 comes before 1.5.
-        return sorted(files, key=lambda file: (Decimal(file.stem), file.name))
     return natsorted(sorted(files), key=lambda file: file.name.lower())
+
+
+def open_folder(folder: Path, files: list[Path], thermal: bool) -> Source:
+    """Among numbered files, the odd one that has no number is a mask or a preview."""
+    strays = [file for file in files if not re.search(r"\d", file.stem)]
+    strays = strays if len(strays) <= len(files) / 4 else []
+    files = [file for file in files if not strays or re.search(r"\d", file.stem)]
+    if all(re.fullmatch(r"\d+\.\d+", file.stem) for file in files):  # Times in seconds: 1.25 comes before 1.5.
+        files.sort(key=lambda file: Decimal(file.stem))
+    elif len({re.sub(r"[\d.]", "", file.stem) for file in files}) == 1 and all(map(_time, files)):
+        files.sort(key=_time)
+    source = open_images(files, folder, thermal)
+    note = f"Pictures with no number in their names are left out: {', '.join(file.name for file in strays[:5])}."
+    return replace(source, notes=(*source.notes, note)) if strays else source
 
 
 def open_images(files: Sequence[Path], where: Path, thermal: bool) -> Source:
@@ -79,10 +93,14 @@ def open_images(files: Sequence[Path], where: Path, thermal: bool) -> Source:
 
 def own_times(files: Sequence[Path]) -> np.ndarray | None:
     """From names that are times, or else from EXIF."""
-    if files and all(re.fullmatch(r"[1-9]\d{9,18}|\d+\.\d{3,9}", file.stem) for file in files):
+    if files and all(_TIME.fullmatch(file.stem) for file in files):
         with suppress(InputError):
-            return nanoseconds([Decimal(file.stem) for file in files], files[0].parent)
+            return nanoseconds(list(map(_time, files)), files[0].parent)
     return exif.times_ns(files) if files else None
+
+
+def _time(file: Path) -> Decimal:
+    return Decimal((found[1] or found[2]) if (found := _TIME.fullmatch(file.stem)) else 0)
 
 
 def _scale(values: Values) -> str:

@@ -56,7 +56,8 @@ def _decoded(path: Path, thermal: bool, complaints: list[tuple[int, str, str]]) 
     with reading(path, "the frames"), path.open("rb") as file, av.open(file, "r") as container:
         stream, packets, count = container.streams.video[0], 0, 0
         for packet in container.demux(stream):
-            packets += packet.size > 0
+            if packet.size:  # An AVI file counts the frames that were dropped, too.
+                packets = (packet.dts or 0 if container.format.name == "avi" else packets) + 1
             for frame in packet.decode():
                 if frame.is_corrupt or not sound():
                     raise InputError(f"{path} is damaged or cut short, near frame {count + 1}.")

@@ -1,11 +1,12 @@
 """An open bag: its topics, and a table of each, which one pass over the file makes."""
 
+import heapq
 import json
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from threading import RLock
 from typing import Any
@@ -39,10 +40,22 @@ class Table:
     logged_ns: np.ndarray  # [N]: when each was recorded
     numbers: np.ndarray  # [N, 7] position and xyzw, [N, 6] turn rate and acceleration, or [N, 0] for images
 
+    @property
+    def stamped(self) -> np.ndarray:
+        """`[N]` bool. A driver may send zeros until it has the time. A simulation's clock does begin at zero."""
+        known = self.stamps_ns != 0
+        return known | (not known.any() or self.stamps_ns[known].min() < 10**9)
+
     def in_order(self) -> tuple[np.ndarray, np.ndarray]:
         """Times and numbers. Small messages overtake each other, and some are sent twice."""
-        stamps_ns, first = np.unique(self.stamps_ns if self.stamps_ns.any() else self.logged_ns, return_index=True)
-        return stamps_ns, self.numbers[first]
+        stamps_ns = self.stamps_ns if self.stamps_ns.any() else self.logged_ns
+        stamps_ns, first = np.unique(stamps_ns[self.stamped], return_index=True)
+        return stamps_ns, self.numbers[self.stamped][first]
+
+
+def plain(topic: str) -> str:
+    """A camera's topic, whether it is compressed or not."""
+    return topic.removesuffix("/compressed").removesuffix("/compressedDepth").strip("/")
 
 
 def bag_files(path: Path) -> list[Path]:
@@ -64,22 +77,22 @@ def open_bag(path: Path) -> "Bag":
 
 class Bag:
     def __init__(self, path: Path, identity: str) -> None:
-        from rosbags.highlevel import AnyReader
-        from rosbags.typesys import Stores, get_typestore
+        from rosbags import rosbag1, rosbag2
 
         self.path, self.identity = path, identity
         parts = [path] if (path / "metadata.yaml").exists() else bag_files(path)
-        # Older ROS 2 bags do not describe their messages.
-        self.reader = AnyReader(parts, default_typestore=get_typestore(Stores.LATEST))
+        self.ros1 = parts[0].suffix == ".bag"
         try:
-            self.reader.open()
+            self.parts: list[Any] = [(rosbag1 if self.ros1 else rosbag2).Reader(part) for part in parts]
+            for part in self.parts:
+                part.open()
         except Exception as error:  # Damage raises all kinds.
             cause = str(error)[:200].rstrip(".") or "it is damaged"
             raise InputError(
                 f"Cannot read the bag {path}: {cause}. One whose recording was cut short is "
                 "mended by `rosbag reindex`, `ros2 bag reindex` or `mcap recover`."
             ) from error
-        self.types = {link.topic: link.msgtype for link in self.reader.connections if link.msgcount}
+        self.types = {link.topic: link.msgtype for part in self.parts for link in part.connections if link.msgcount}
         self.lock = RLock()  # The reader has one place in its file.
 
     def topics(self, types: tuple[str, ...]) -> list[str]:
@@ -107,16 +120,21 @@ class Bag:
         return f"{topic} ({getattr(image, 'format', None) or f'{image.width}x{image.height} {image.encoding}'})"
 
     def count(self, topic: str) -> int:
-        return sum(link.msgcount for link in self.reader.connections if link.topic == topic)
+        return sum(link.msgcount for part in self.parts for link in part.connections if link.topic == topic)
 
     def messages(
         self, *topics: str, start: int | None = None, stop: int | None = None
     ) -> Iterator[tuple[str, int, Any]]:
         """Each one's topic, the time at which it was recorded, and the message."""
-        links = [link for link in self.reader.connections if self.types.get(link.topic) == link.msgtype]
+        wanted = {(topic, self.types[topic]) for topic in topics}
         with reading(self.path, "the bag"):
-            for link, logged, data in self.reader.messages([x for x in links if x.topic in topics], start, stop):
-                yield link.topic, logged, self.reader.deserialize(data, link.msgtype)
+            runs = [
+                part.messages(links, start, stop)
+                for part in self.parts
+                if (links := [link for link in part.connections if (link.topic, link.msgtype) in wanted])
+            ]
+            for link, logged, data in heapq.merge(*runs, key=lambda entry: entry[1]):
+                yield link.topic, logged, _decoder(self.ros1)(data, link.msgtype)
 
     def first(self, topic: str) -> Any:
         with self.lock:
@@ -166,6 +184,17 @@ class Bag:
 
 
 _opened = lru_cache(4)(Bag)
+
+
+@cache
+def _decoder(ros1: bool) -> Callable[[bytes, str], Any]:
+    """Of the standard messages. A bag's own definitions are not read, or a faulty one on any topic would close it."""
+    from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.LATEST)
+    for kind in set(TRANSFORMS) - store.types.keys():
+        store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", kind))
+    return store.deserialize_ros1 if ros1 else store.deserialize_cdr
 
 
 def _contents(message: Any) -> tuple[tuple[str, str], list[float]]:

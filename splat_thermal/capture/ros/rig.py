@@ -1,5 +1,6 @@
 """What a bag says of the rig: its lenses and their mountings, its IMU, and its path."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,17 +9,12 @@ from splat_thermal.capture.calibration import Camchain, Camera
 from splat_thermal.capture.imu import Imu
 from splat_thermal.capture.lenses import camera_info_lens
 from splat_thermal.capture.pose_files import IMU, THERMAL, thermal_poses
-from splat_thermal.capture.ros.bag import IMAGES, IMUS, LENSES, POSES, TRANSFORMS, Bag
+from splat_thermal.capture.ros.bag import IMAGES, IMUS, LENSES, POSES, TRANSFORMS, Bag, plain
 from splat_thermal.capture.ros.tree import Tree, poses_in
 from splat_thermal.errors import InputError, reading
 from splat_thermal.geometry.lens import Lens
 from splat_thermal.geometry.poses import Poses
 from splat_thermal.settings.data import DataSettings
-
-
-def plain(topic: str) -> str:
-    """A camera's topic, whether it is compressed or not."""
-    return topic.removesuffix("/compressed").strip("/")
 
 
 def bag_camchain(bag: Bag, thermal: str, others: list[str], info: str = "") -> Camchain | None:
@@ -45,7 +41,7 @@ def _lens(bag: Bag, topic: str, images: str) -> Lens | None:
     """None for a driver that was given no calibration."""
     with reading(bag.path, f"the lens on {topic}"):
         info = bag.first(topic)
-        k, d, p = (getattr(info, name if bag.reader.is2 else name.upper()) for name in "kdp")
+        k, d, p = (getattr(info, name.upper() if bag.ros1 else name) for name in "kdp")
         if not k[0]:
             return None
         if "rect" in plain(images).rpartition("/")[2].split("_"):
@@ -68,8 +64,13 @@ def bag_imu(bag: Bag, wanted: str, frame: str, chain: Camchain | None, camera: s
     return Imu(stamps_ns - round(ahead * 1e9), numbers[:, :3], numbers[:, 3:], thermal_from_imu)
 
 
+def _paths(bag: Bag) -> list[str]:
+    """The topics of poses, but for those that say where a robot is to go, or where its user thinks it is."""
+    return [topic for topic in bag.topics(POSES) if not re.search("goal|setpoint|target|initial_?pose", topic.lower())]
+
+
 def has_poses(bag: Bag, frame: str, chain: Camchain | None) -> bool:
-    return bool(bag.topics(POSES)) or any(map(Tree.of(bag).moves, _owners(bag, frame, chain)))
+    return bool(_paths(bag)) or any(map(Tree.of(bag).moves, _owners(bag, frame, chain)))
 
 
 def bag_poses(
@@ -78,8 +79,10 @@ def bag_poses(
     """The thermal camera's, whose `frame` that is, and words for whence. `wanted` is TOPIC, or /tf:WORLD:FRAME."""
     wanted, world, child = [part.strip("/") for part in f"{wanted}::".split(":")[:3]]
     tree, owners = Tree.of(bag), _owners(bag, frame, chain)
-    kinds = POSES + TRANSFORMS if wanted else POSES
-    topic = bag.choose(wanted, kinds, "poses", "data.poses") if wanted or bag.topics(POSES) else ""
+    if wanted or len(_paths(bag)) > 1:
+        topic = bag.choose(wanted, POSES + TRANSFORMS * bool(wanted), "poses", "data.poses")
+    else:
+        topic = next(iter(_paths(bag)), "")
     if topic and bag.types[topic] in POSES:
         tables = bag.tables(topic)
         if len(children := sorted({key[2] for key in tables})) > 1 or len(tables) > 1:

@@ -15,7 +15,10 @@ from splat_thermal.geometry.poses import Poses, inverse, rigid
 
 
 def poses_in(table: Table, where: Path) -> Poses:
+    """A tracker that has not begun, or is lost, sends NaN or a quaternion of zeros. Those times have no pose."""
     stamps_ns, numbers = table.in_order()
+    if (known := ~np.isnan(numbers).any(1) & numbers[:, 3:].any(1)).any():
+        stamps_ns, numbers = stamps_ns[known], numbers[known]
     return Poses(stamps_ns, transforms(numbers[:, 3:], numbers[:, :3], where))
 
 
