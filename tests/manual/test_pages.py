@@ -26,6 +26,7 @@ PAGES = {
     str(path.relative_to(ROOT)): path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 }
 RUN = "README.md", "docs/tutorial.md", "docs/restoring.md", "docs/troubleshooting.md"
+COMMAND = re.compile(r"^(?:\$ )?(?:\w+=\S* )*(?:splat-thermal |python -m splat_thermal\.)((?:'[^']*'|.)*)", re.M)
 FRAMES, STEPS = 20, 4
 
 
@@ -35,9 +36,8 @@ def blocks(page, language=""):
 
 def commands(page):
     """Each as its verb and arguments."""
-    lines = "".join(blocks(page) + blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    found = (re.match(r"(?:\$ )?(?:\w+=\S* )*(?:splat-thermal |python -m splat_thermal\.)(.*)", line) for line in lines)
-    return [shlex.split(match[1], comments=True) for match in found if match]
+    text = "".join(blocks(page) + blocks(page, "sh")).replace("\\\n", " ")
+    return [shlex.split(typed, comments=True) for typed in COMMAND.findall(text)]
 
 
 @pytest.fixture(scope="module")
@@ -116,3 +116,13 @@ def test_the_settings_that_pages_name_exist():
     for page, text in PAGES.items():
         named = set(re.findall(rf"[` ]((?:{groups})(?:\.[a-z_]+)+)[=`]", text))
         assert not {name for name in named - known if not re.search(r"\.(csv|md|py|yaml|json)$", name)}, page
+
+
+def test_links_lead_somewhere_and_the_readme_lists_every_page():
+    assert all(f"]({page})" in PAGES["README.md"] for page in PAGES if page != "README.md")
+    for page, text in PAGES.items():
+        for file, anchor in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            target = (ROOT / page).parent / file if file else ROOT / page
+            assert target.exists(), (page, file)
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", line).replace(" ", "-") for line in headings], (page, file, anchor)
