@@ -31,7 +31,7 @@ class Canvas:
         @lru_cache(1)  # Slow motion shows each many times.
         def coloured(frame: int) -> np.ndarray:
             assert raw
-            counts = raw[frame].astype(np.float32)
+            counts: np.ndarray = raw[frame].astype(np.float32)
             if where is not None:
                 counts = cv2.remap(counts, where[0], where[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
             return self.palette(counts)
