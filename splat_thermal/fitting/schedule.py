@@ -16,7 +16,7 @@ TAU_ALWAYS, TAU_EVERY = 0.1, 3
 SETTLING = 0.4  # The share of the fit, at its end, over which all rates fall.
 LEAST_STEPS, STEPS_PER_VIEW = 1500, 200
 FEWEST_VISITS, MOST_VISITS = 1.5, 25  # To each frame. With more, a few stills are learned by heart.
-AMPLE_SIGHTINGS = 30  # Frames that show each thing.
+AMPLE_SIGHTINGS = 15  # Frames that show each thing.
 BETAS = 0.8, 0.99
 POSITION_RATES = 0.5, 0.025  # Pixels, at the start and at the end.
 SHAPE_RATES = [0.04] * 7 + [0.06, 0.005]  # The rotation and the scales, the opacity, the value.
@@ -67,7 +67,7 @@ def _paced(full: dict[str, list[float]], progress: float) -> dict[str, list[floa
 
 
 def haste(frames: int, views: float) -> float:
-    """A share of the scene's rates. Full rates would learn a few stills by heart."""
+    """A share of the scene's rates, and squared, of its growth. In full they would learn a few stills by heart."""
     return float(np.clip((frames / views / AMPLE_SIGHTINGS) ** 0.5, 0.3, 1))
 
 

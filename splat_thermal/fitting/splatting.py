@@ -59,7 +59,7 @@ class SplatFit(Fit):
         if (self.steps + 1) % schedule.merge_every(len(self.fitted)) == 0:
             self._merge()
         if (due := schedule.rounds_due(self.progress)) > self.rounds:
-            most = self.settings.train.gaussians or self.seeds * schedule.GROWTH
+            most = self.settings.train.gaussians or self.seeds * schedule.GROWTH ** (self.haste**2)
             count, self.rounds = round(self.seeds * (most / self.seeds) ** (due / schedule.ROUNDS)), due
             densify(self.model.gaussians, self.adams["table"], count)
 
