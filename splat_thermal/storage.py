@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
@@ -121,6 +122,15 @@ def replacing(path: Path, durable: bool = False) -> Iterator[Path]:
             partial.unlink(missing_ok=True)
     if durable:
         _flush(path.parent)
+
+
+@contextmanager
+def new_hdf5(path: Path) -> Iterator[Any]:
+    """Written through Python and with no chunks held back. By itself, HDF5 crashes the process on a full disk."""
+    import h5py
+
+    with path.open("w+b") as raw, h5py.File(raw, "w", rdcc_nbytes=0) as file:
+        yield file
 
 
 def write_text(path: Path, text: str) -> None:

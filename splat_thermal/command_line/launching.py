@@ -46,11 +46,18 @@ def launch(schema: type, job: Job, arguments: list[str], sweeps: bool) -> None:
 
 
 def _hydra(schema: type, task: Callable[[DictConfig], None], arguments: list[str]) -> None:
+    refusals: list[Exception] = []
+
     def run(config: DictConfig) -> None:  # Hydra needs a plain function.
-        task(config)
+        try:
+            task(config)
+        except (InputError, OSError) as error:  # Hydra would print a line of its own before the message.
+            refusals.append(error)
 
     sys.argv[1:] = arguments
     hydra.main(str(shipped("conf")), "train" if "method" in groups_of(schema) else "plain", "1.3")(run)()
+    if refusals:
+        raise refusals[0]
 
 
 def _checked(config: DictConfig) -> Any:

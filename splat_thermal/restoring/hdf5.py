@@ -6,10 +6,11 @@ import h5py
 import numpy as np
 
 from splat_thermal.restoring.reel import Picture, Reel
+from splat_thermal.storage import new_hdf5
 
 
 def write_h5(reel: Reel, path: Path) -> None:
-    with h5py.File(path, "w") as file:
+    with new_hdf5(path) as file:
         file.attrs.update(description=reel.description, camchain=reel.camchain)
 
         def stack(group: str, dtype: np.dtype) -> h5py.Dataset:

@@ -106,7 +106,7 @@ def reconstruct(
     A poor first pair can place every image and be quite wrong. It then explains fewer matches, and another is tried.
     An unknown lens is tried both free and held, since a few close views can lead it anywhere.
     """
-    options = _mapping_options(len(rays))
+    options = _mapping_options(rough=len(rays) > MANY_IMAGES and not stereo)
     best, most = None, 0.0
     with _database(rays, matches, focal, stereo) as path:
         for seed, (degrees, free) in enumerate(product(FIRST_ANGLES, [False] if calibrated else [True, False])):
@@ -124,14 +124,15 @@ def reconstruct(
     return best
 
 
-def _mapping_options(images: int) -> pycolmap.IncrementalPipelineOptions:
+def _mapping_options(rough: bool) -> pycolmap.IncrementalPipelineOptions:
+    """`rough` serves where the map is adjusted again afterwards, as one camera's is."""
     options = _options()
     # Adjusting the whole only as it grows by half keeps the total work in step with the number of images.
     options.ba_global_frames_ratio = options.ba_global_points_ratio = 1.5
     options.ba_global_frames_freq = options.ba_global_points_freq = 10**9
     options.ba_global_max_num_iterations, options.ba_global_function_tolerance = 12, 1e-4
     options.ba_local_max_num_iterations, options.ba_local_max_refinements = 4, 1
-    if images > MANY_IMAGES:  # Points are then seen more often, and each costs the square of that.
+    if rough:  # Among many images, points are seen more often, and each costs the square of that.
         options.ba_global_frames_ratio = options.ba_global_points_ratio = 2
         options.mapper.ba_global_ignore_redundant_points3D, options.mapper.ba_local_num_images = True, 4
     options.min_model_size, options.max_num_models, options.init_num_trials = 3, 5, 30

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-import h5py
 import numpy as np
 import yaml
 from scipy.spatial.transform import Rotation
 
 from splat_thermal.simulation import board, imu
 from splat_thermal.simulation.rig import Rig
+from splat_thermal.storage import new_hdf5
 
 
 def write_yaml(path: Path, content: dict, inline_lists: bool = False) -> None:
@@ -46,7 +46,7 @@ def write_calibration(root: Path, rig: Rig) -> None:
 
 def write_images(path: Path, group: str, timestamps: np.ndarray, images: Iterable[np.ndarray]) -> None:
     """Store images as they come, one for each timestamp."""
-    with h5py.File(path, "w") as file:
+    with new_hdf5(path) as file:
         file[f"{group}/timestamps"] = timestamps
         for index, image in enumerate(images):
             if index == 0:
@@ -65,14 +65,14 @@ def write_images(path: Path, group: str, timestamps: np.ndarray, images: Iterabl
 def write_poses(path: Path, timestamps: np.ndarray, world_from_rig: np.ndarray) -> None:
     """The file holds world-to-camera poses, with quaternions as x, y, z, w."""
     rig_from_world = np.linalg.inv(world_from_rig)
-    with h5py.File(path, "w") as file:
+    with new_hdf5(path) as file:
         file["poses_mono_left/timestamps"] = timestamps
         file["poses_mono_left/positions"] = rig_from_world[:, :3, 3]
         file["poses_mono_left/quaternions"] = Rotation.from_matrix(rig_from_world[:, :3, :3]).as_quat()
 
 
 def write_imu(path: Path, timestamps: np.ndarray, turn: np.ndarray, force: np.ndarray) -> None:
-    with h5py.File(path, "w") as file:
+    with new_hdf5(path) as file:
         file["imu/timestamps"] = timestamps
         file["imu/angular_velocities"] = turn
         file["imu/linear_accelerations"] = force

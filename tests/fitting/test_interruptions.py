@@ -137,6 +137,13 @@ def test_a_full_cache_is_named_and_a_missing_input_is_not_taken_for_one(tmp_path
     assert [path.suffix for path in (tmp_path / "cache/kind").iterdir()] == [".lock"]
 
 
+@pytest.mark.parametrize("size", [1500, 30_000])
+def test_a_simulation_that_finds_no_room_ends_in_one_message(command, size, capsys):
+    with room_for(size):
+        message = command("simulate", "+scene=indoor_fast", "simulation.width=64", "simulation.seconds=0.3", "out=data")
+    assert "Cannot write to data" in message and not capsys.readouterr().err
+
+
 def test_a_second_run_is_refused_while_the_first_is_still_placing_its_frames(run, monkeypatch):
     def place(capture, _):
         with pytest.raises(InputError, match="Another run"):
