@@ -109,4 +109,4 @@ def side_stream(
     if stamps_ns[-1] < times_ns[0] or stamps_ns[0] > times_ns[-1]:
         raise InputError(f"data.{side} runs from {span(stamps_ns)}, and the thermal frames from {span(times_ns)}.")
     stream = checked_stream(frames, stamps_ns, camera.lens, feed.place.path)
-    return replace(stream, thermal_from_camera=chain.a_from_b(thermal, camera))
+    return replace(stream, thermal_from_camera=chain.a_from_b(thermal, camera), ahead=camera.ahead_of(thermal))

@@ -1,5 +1,6 @@
 """What real cameras do wrong: pixels that are dead or flicker, and frames that freeze while the shutter calibrates."""
 
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -18,19 +19,22 @@ ABRUPT = 6  # A freeze begins and ends with a change this many times its own. No
 LEAST_CHANGE = 1.0  # Counts. Compression alone makes less.
 
 
-def bad_pixels(frames: Frames) -> np.ndarray:
-    """`[H, W]` bool. The scene moves over neighbouring pixels alike, so each is judged against those around it."""
+def bad_pixels(frames: Frames, plain: bool = False) -> np.ndarray:
+    """`[H, W]` bool. The scene moves over neighbouring pixels alike, so each is judged against those around it.
+
+    The `plain` rule knows nothing of stills, fine detail and hot spots. Checkpoints of 0.1 know their frames by it.
+    """
     images = frames.sample(SAMPLED)
     # A rest counts once, or a small hot thing would pass for a hot pixel.
     small = np.array([cv2.resize(image.astype(np.float32), (32, 32), interpolation=cv2.INTER_AREA) for image in images])
     moved = np.diff(small, axis=0, prepend=small[-1:]).std((1, 2))
     if (moving := moved > 0.1 * np.quantile(moved, 0.9)).sum() < FEWEST:
-        return np.all([_alone(image.astype(np.float32)) for image in images], axis=0)
+        return np.all([_alone(image.astype(np.float32)) for image in images], axis=0) & (not plain)
     images = images[moving]
     excess = np.stack([image.astype(np.float32) - cv2.medianBlur(image, 3) for image in images], -1)
     excess.sort(-1)
     low, high = excess[..., len(images) // 8], excess[..., -1 - len(images) // 8]
-    chance = max(len(images) // 8, 3)  # Fine detail falls on one pixel in this many sharp frames.
+    chance = max(len(images) // 8, 0 if plain else 3)  # Fine detail falls on one pixel in this many sharp frames.
     offset, flicker = np.maximum(low, -high).clip(min=0), excess[..., -1 - chance] - excess[..., chance]
     change = np.ptp(images, axis=0).astype(np.float32)
 
@@ -40,7 +44,7 @@ def bad_pixels(frames: Frames) -> np.ndarray:
     stuck = (change < 0.05 * cv2.medianBlur(change, 5)) & (cv2.medianBlur(change, 5) > 8)
     # The edges of something small and far hotter than the scene stand out too, wherever it lingers.
     swing = np.ptp([cv2.medianBlur(image, 3) for image in images], axis=0).astype(np.float32)
-    passed = cv2.dilate(swing, np.ones((5, 5))) > 8 * max(float(np.median(swing)), 1)
+    passed = (cv2.dilate(swing, np.ones((5, 5))) > 8 * max(float(np.median(swing)), 1)) & (not plain)
     return stuck | (~passed & ((flicker > 8 * usual(high - low)) | (offset > 8 * (usual(offset) + usual(high - low)))))
 
 
@@ -62,7 +66,7 @@ def mended(frames: Frames, bad: np.ndarray) -> Frames:
         frame[where] = like(frame, frame[rows, columns].mean(0))
         return frame
 
-    return frames.mapped(mend, digest(bad.tobytes()))
+    return replace(frames.mapped(mend, digest(bad.tobytes())), unmended=frames)
 
 
 def frozen_frames(frames: Frames) -> np.ndarray:

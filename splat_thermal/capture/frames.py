@@ -18,6 +18,7 @@ class Frames:
     source: str  # Changes when the files do.
     names: tuple[str, ...] = ()  # For each frame of the source, if it has names.
     files: tuple[Path, ...] = ()  # Likewise.
+    unmended: "Frames | None" = None  # What they were made from, if bad pixels were replaced.
 
     def __len__(self) -> int:
         return len(self.indices)

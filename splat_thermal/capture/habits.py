@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from splat_thermal.capture.defects import bad_pixels, frame_changes, frozen_frames, mended
 from splat_thermal.capture.frames import Frames
 from splat_thermal.capture.plates import Plates
@@ -33,7 +35,23 @@ def without_habits(capture: Capture) -> Capture:
         frames = capture.plates.corrected(frames)
         capture = capture.noting("The frames are corrected by the hot and the cold plate. The pattern is what remains.")
     bad = bad_pixels(frames) & (True if stream.mask is None else stream.mask)
-    if 0 < bad.mean() < MOST_BAD:
+    if _are_defects(bad):
         frames = mended(frames, bad)
         capture = capture.noting(f"{bad.sum()} dead or flickering pixels take their neighbours' values.")
     return replace(capture, thermal=replace(stream, frames=frames))
+
+
+def _are_defects(bad: np.ndarray) -> bool:
+    return bool(0 < bad.mean() < MOST_BAD)
+
+
+def unmended(frames: Frames) -> Frames:
+    """With their bad pixels as they came, whichever a release finds."""
+    return replace(frames, read=(frames.unmended or frames).read)
+
+
+def plainly_mended(frames: Frames) -> Frames:
+    """Those of a capture that was just opened, under the plain rule for bad pixels."""
+    frames = unmended(frames)
+    bad = bad_pixels(replace(frames, size=frames.read(frames.indices[0]).shape[::-1]), plain=True)
+    return mended(frames, bad) if _are_defects(bad) else frames

@@ -51,8 +51,7 @@ class Written:
             mount = inverse(thermal_from_imu)
         else:
             other = chain.find(owner, "data.poses_of")
-            timed = thermal.camera_from_imu is not None and other.camera_from_imu is not None
-            mount, ahead = chain.a_from_b(other, thermal), (thermal.imu_ahead - other.imu_ahead) * timed
+            mount, ahead = chain.a_from_b(other, thermal), other.ahead_of(thermal)
         return Poses(self.stamps_ns - round(ahead * 1e9) * self.own_clock, poses.of(mount).world_from_camera)
 
 

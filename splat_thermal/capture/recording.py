@@ -29,6 +29,7 @@ class Stream:
     lens: Lens
     thermal_from_camera: np.ndarray = field(default_factory=lambda: np.eye(4))
     mask: np.ndarray | None = None  # [H, W] bool: the pixels that show the scene, if not all do.
+    ahead: float = 0.0  # Seconds by which its clock is ahead of the thermal camera's, as the calibration has it.
 
     def __len__(self) -> int:
         return len(self.stamps_ns)

@@ -6,7 +6,7 @@ from PIL import Image
 
 from splat_thermal.capture.defects import bad_pixels, frozen_frames
 from splat_thermal.capture.frames import Frames
-from splat_thermal.capture.habits import read_plates, without_habits
+from splat_thermal.capture.habits import plainly_mended, read_plates, unmended, without_habits
 from splat_thermal.capture.loading import open_capture
 from splat_thermal.capture.plates import find_plates
 from splat_thermal.capture.sources import open_frames
@@ -119,3 +119,14 @@ def test_among_a_few_stills_a_dead_pixel_is_found_and_a_small_lamp_is_not(images
 
 def test_fine_detail_in_a_few_sharp_frames_is_no_flicker(capture):
     assert not bad_pixels(capture.slow.thermal.frames.thinned(9)).any()
+
+
+def test_frames_can_be_had_as_they_came_and_as_the_plain_rule_mends_them(capture, images):
+    broken = images[::10].copy()  # Too few for the plain rule.
+    broken[:, 10, 10] = 0
+    frames = showing(capture, broken).thermal.frames
+    assert frames[0][10, 10] > 0 and np.array_equal(unmended(frames).sample(99), broken)
+    assert np.array_equal(plainly_mended(frames).sample(99), broken)
+    images[:, 10, 10] = 0
+    stream = showing(capture, images).thermal.scaled(0.5)
+    assert np.array_equal(plainly_mended(stream.frames)[3], stream.frames[3])

@@ -1,9 +1,11 @@
 """A rig with a stereo pair and a slow pass gives the same capture, however it is saved."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
 from splat_thermal.capture.loading import open_capture
 from splat_thermal.errors import InputError
@@ -57,3 +59,12 @@ def test_a_rig_that_cannot_be_used_is_refused_with_the_cause(loose, small_root, 
         with pytest.raises(InputError, match=message):
             (data := DataSettings(**loose | changes)).check()
             open_capture(data)
+
+
+def test_the_pair_knows_its_clock_from_kalibrs_shifts(loose, tmp_path):
+    chain = yaml.safe_load(Path(loose["calibration"]).read_text())
+    for entry in chain.values():
+        entry |= {"T_cam_imu": np.eye(4).tolist(), "timeshift_cam_imu": 0.004 if "mono" in entry["rostopic"] else -0.03}
+    (tmp_path / "chain.yaml").write_text(yaml.safe_dump(chain))
+    capture = open_capture(DataSettings(**loose | {"calibration": str(tmp_path / "chain.yaml"), "slow": None}))
+    assert [stream.ahead for stream in capture.mono] == pytest.approx([-0.034] * 2)
