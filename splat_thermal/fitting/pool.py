@@ -26,8 +26,8 @@ class Pool:
         """About `count` pixels: their frames `[R, 1]`, their rows `[R, 1]` and columns `[R, C]`, and their readings."""
         images, (size, height, width) = self.images, self.images.shape
         wanted = self.order[(step + (np.arange(size) - step) % size) % len(self.order)]
-        for slot in np.flatnonzero(wanted != self.held):
-            images[slot] = self.units.from_counts(torch.from_numpy(self.frames[wanted[slot]].astype(np.float32)))
+        for stale in np.flatnonzero(wanted != self.held):
+            images[stale] = self.units.from_counts(torch.from_numpy(self.frames[wanted[stale]].astype(np.float32)))
         self.held = wanted
         # In order, since rays that lie near one another meet the same parts of the table.
         slots, rows = np.divmod(np.sort(random.integers(size * height, size=(max(count // COLUMNS, 1), 1)), 0), height)

@@ -18,8 +18,8 @@ QUAD = 4
 _EDGE = ir.VectorType(ir.FloatType(), 2 * QUAD)
 
 
-def _pick(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.VectorType(_I32, len(lanes))(lanes))
+def _pick(builder: Any, pair: list[Any], lanes: list[int]) -> Any:
+    return builder.shuffle_vector(*pair, ir.VectorType(_I32, len(lanes))(lanes))
 
 
 def _edges(context: Any, builder: Any, signature: Any, values: Any) -> Iterator[list[Any]]:
@@ -47,8 +47,8 @@ def load_corners(_: Any, table: Any, hashings: Any, group: Any, x: Any, y: Any, 
         corners = []
         for addresses in _edges(context, builder, signature, values):
             edges = [builder.load(address, align=4) for address in addresses]
-            halves = [_pick(builder, *edges[at : at + 2], list(range(WIDTH))) for at in (0, 2)]
-            corners += [_pick(builder, *halves, [n for n in range(2 * WIDTH) if n // QUAD % 2 == e]) for e in (0, 1)]
+            halves = [_pick(builder, edges[at : at + 2], list(range(WIDTH))) for at in (0, 2)]
+            corners += [_pick(builder, halves, [n for n in range(2 * WIDTH) if n // QUAD % 2 == e]) for e in (0, 1)]
         return context.make_tuple(builder, signature.return_type, corners)
 
     return types.UniTuple(_LANES, 8)(table, hashings, types.int64, x, y, z), lower
@@ -61,7 +61,7 @@ def add_to_corners(_: Any, table: Any, hashings: Any, group: Any, x: Any, y: Any
         for number, addresses in enumerate(_edges(context, builder, signature, values)):
             for level, address in enumerate(addresses):
                 lanes = [end + level * QUAD + feature for end in (0, WIDTH) for feature in range(QUAD)]
-                amount = _pick(builder, *corners[2 * number : 2 * number + 2], lanes)
+                amount = _pick(builder, corners[2 * number : 2 * number + 2], lanes)
                 builder.store(builder.fadd(builder.load(address, align=4), amount), address, align=4)
 
     return types.none(table, hashings, types.int64, x, y, z, amounts), lower

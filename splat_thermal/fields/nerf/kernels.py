@@ -116,7 +116,7 @@ def _query(grid: tuple, mlp: Array, scratch: Array, x: float, y: float, z: float
 def probe(grid: tuple, mlp: Array, places: Array, out: Array) -> None:
     for chunk in prange(-(-len(out) // CHUNK)):
         scratch = np.empty(WIDE, f32)
-        for n in range(np.int64(chunk) * CHUNK, min(np.int64(chunk + 1) * CHUNK, len(out))):
+        for n in range(int(np.int64(chunk)) * CHUNK, min(int(np.int64(chunk + 1)) * CHUNK, len(out))):
             out[n] = _query(grid, mlp, scratch, places[n, 0], places[n, 1], places[n, 2])[0]
 
 

@@ -44,7 +44,8 @@ def _query(table: Tensor, mlp: Tensor, volume: Volume, places: Tensor) -> Tensor
     features = corners.view(*spots.shape[:2], 2, 2, 2, FEATURES)
     for axis in (2, 1, 0):
         share = spots[..., axis].frac().view(*spots.shape[:2], *[1] * (axis + 1))
-        features = torch.lerp(*features.unbind(2), share)
+        low, high = features.unbind(2)
+        features = low.lerp(high, share)
     log_density, value = (mlp[BIAS].addmm(features.flatten(1), mlp[:BIAS]).relu() @ mlp[DENSITY:].T).T
     return torch.stack([log_density + FIRST_LOG_DENSITY, value], 1)
 
