@@ -64,7 +64,8 @@ def main(scratch: Path, arguments: list[str]) -> None:
         folder = scratch / str(count)
         data = [f"data.{name}={path}" for name, path in write_repeated(clip, count, folder).items()]
         fit = measure("train", *data, "sensor=adk", "train.steps=500", f"out={folder}/run")
-        print(f"{count} frames: {fit};", measure("restore", f"run={folder}/run", f"out={folder}/restored", *ends))
+        restoring = measure("restore", f"run={folder}/run", f"out={folder}/restored", *ends)
+        print(f"{count} frames: {fit}; {restoring}", flush=True)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ def contents(capture: Capture) -> str:
     """Tells one recording from another, whatever the dates of its files."""
     stream = capture.thermal
     frames = [stream.frames[frame] for frame in range(0, len(stream), len(stream) // 16 + 1)]
-    arrays = capture.poses and capture.poses.world_from_camera.round(6), *frames, stream.mask
+    arrays = capture.poses.world_from_camera.round(6) if capture.poses else None, *frames, stream.mask
     return digest(stream.stamps_ns.tobytes(), stream.lens, *(array.tobytes() for array in arrays if array is not None))
 
 

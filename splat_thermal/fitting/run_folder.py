@@ -97,10 +97,8 @@ def _own_folder(recipe: dict[str, Any]) -> Path:
 def fitted_capture(state: dict[str, Any], opened: Capture, place: Callable[[Capture], Capture]) -> Capture | None:
     """The frames that a checkpoint was fitted to, or None if the recording has changed since."""
     if "placing" in state:
-        same = state["contents"] == inputs.contents(opened) and state["placing"].get("checksum") in (
-            None,
-            opened.checksum,
-        )
+        checksum = state["placing"].get("checksum", opened.checksum)
+        same = state["contents"] == inputs.contents(opened) and checksum == opened.checksum
         return inputs.placed_again(opened, state["placing"]) if same else None
     if opened.poses is not None and opened.calibrated:  # Without a placing, the digest is of the fitted frames.
         placed = only_covered(opened, coverage(opened, Trajectory.through(opened.poses)))
