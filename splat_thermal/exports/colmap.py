@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import pycolmap
 from PIL import Image
 from tqdm import tqdm
 
@@ -13,6 +12,7 @@ from splat_thermal.fitting.model import Model
 from splat_thermal.geometry.lens import Lens
 from splat_thermal.geometry.poses import inverse
 from splat_thermal.quality.colours import Palette
+from splat_thermal.sfm.library import pycolmap
 from splat_thermal.sfm.world import Similarity
 from splat_thermal.storage import write_text
 
