@@ -13,7 +13,7 @@ from splat_thermal.forecast import forecast
 
 SAVE_EVERY = 60.0  # Seconds.
 TIMED = 3.0  # Seconds of steps from which the fit's length is foretold.
-LATE_COST = 2.0  # The mean step may take this many times as long as an early one, since the scene grows.
+LATE_COST = 3.0  # The mean step may take this many times as long as an early one, since the scene grows.
 PATIENCE = 1.0  # Seconds. Within these, a second Ctrl-C is the first one again, passed on by a parent process.
 BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left{postfix}"
 
