@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 import torch
 
+from splat_thermal.capture.frames import Frames
+from splat_thermal.capture.habits import unmended
 from splat_thermal.capture.recording import Capture, Placement
 from splat_thermal.geometry.lens import Lens
 from splat_thermal.geometry.poses import Poses
 from splat_thermal.storage import digest
 
 
-def contents(capture: Capture) -> str:
-    """Tells one recording from another, whatever the dates of its files."""
-    stream = capture.thermal
-    frames = [stream.frames[frame] for frame in range(0, len(stream), len(stream) // 16 + 1)]
-    arrays = capture.poses.world_from_camera.round(6) if capture.poses else None, *frames, stream.mask
+def contents(capture: Capture, frames: Frames | None = None) -> str:
+    """Tells one recording from another, whatever the dates of its files and whichever of its pixels are found bad."""
+    stream, frames = capture.thermal, frames or unmended(capture.thermal.frames)
+    sample = [frames[frame] for frame in range(0, len(stream), len(stream) // 16 + 1)]
+    arrays = capture.poses.world_from_camera.round(6) if capture.poses else None, *sample, stream.mask
     return digest(stream.stamps_ns.tobytes(), stream.lens, *(array.tobytes() for array in arrays if array is not None))
 
 

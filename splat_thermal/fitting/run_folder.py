@@ -15,6 +15,7 @@ import yaml
 from filelock import FileLock, Timeout
 
 from splat_thermal.capture.coverage import coverage, only_covered
+from splat_thermal.capture.habits import plainly_mended
 from splat_thermal.capture.recording import Capture
 from splat_thermal.errors import InputError, reading, writing
 from splat_thermal.fitting import inputs
@@ -101,8 +102,9 @@ def fitted_capture(state: dict[str, Any], opened: Capture, place: Callable[[Capt
         same = state["contents"] == inputs.contents(opened) and checksum == opened.checksum
         return inputs.placed_again(opened, state["placing"]) if same else None
     if opened.poses is not None and opened.calibrated:  # Without a placing, the digest is of the fitted frames.
-        placed = only_covered(opened, coverage(opened, Trajectory.through(opened.poses)))
-        return placed if state["contents"] == inputs.contents(placed) else None
+        placed = only_covered(opened, covered := coverage(opened, Trajectory.through(opened.poses)))
+        frames = plainly_mended(opened.thermal.frames).only(covered)
+        return placed if state["contents"] == inputs.contents(placed, frames) else None
     placed = place(opened)  # The digest is then of the estimates too, which differ between releases.
     return placed if np.array_equal(placed.thermal.stamps_ns, state["model"]["footage"]["stamps_ns"]) else None
 

@@ -22,7 +22,7 @@ def _stereo_points(capture: Capture, thermal: Posed, time_offset: float) -> np.n
     first, last = thermal.stream.stamps_ns[[0, -1]]
     during = (mono.only((mono.stamps_ns >= first) & (mono.stamps_ns <= last)) for mono in capture.mono)
     covered = (_covered(mono, thermal.trajectory) for mono in during)
-    cameras = [Posed(mono, thermal.trajectory) for mono in covered if len(mono) > 1]
+    cameras = [Posed(mono, thermal.trajectory, -mono.ahead) for mono in covered if len(mono) > 1]
     # A shift of the thermal camera's clock may be these cameras' too, or not.
     shifts = [0.0, time_offset] if abs(time_offset) > SAME_CLOCK else [0.0]
     return triangulate_cameras(cameras, shifts) if cameras else np.empty((0, 3))

@@ -11,6 +11,8 @@ from splat_thermal.capture.loading import open_capture
 from splat_thermal.capture.plates import find_plates
 from splat_thermal.capture.sources import open_frames
 from splat_thermal.errors import InputError
+from splat_thermal.fitting import inputs
+from splat_thermal.fitting.run_folder import fitted_capture
 from splat_thermal.settings.data import DataSettings
 from splat_thermal.storage import digest
 
@@ -130,3 +132,13 @@ def test_frames_can_be_had_as_they_came_and_as_the_plain_rule_mends_them(capture
     images[:, 10, 10] = 0
     stream = showing(capture, images).thermal.scaled(0.5)
     assert np.array_equal(plainly_mended(stream.frames)[3], stream.frames[3])
+
+
+def test_a_checkpoint_knows_its_frames_whichever_pixels_were_mended_for_it(capture, images):
+    images[:, 10, 10] = 0
+    few = replace(capture, thermal=capture.thermal.only(np.arange(6)))
+    before, now = replace(few, thermal=replace(few.thermal, frames=frames_of(images[:6]))), showing(few, images[:6])
+    assert before.thermal.frames[0][10, 10] < now.thermal.frames[0][10, 10]
+    state = {"contents": inputs.contents(before)}
+    assert inputs.contents(now) == state["contents"] and fitted_capture(state, now, None)
+    assert not fitted_capture(state, showing(few, images[1:7]), None)

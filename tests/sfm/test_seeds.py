@@ -114,3 +114,8 @@ def test_no_feature_and_no_seed_comes_from_masked_pixels(capture):
     assert len(x) > 20 and not ((abs(x - 79.5) < 35) & (abs(y - 64.5) < 30)).any()
     sparse = sparse_seeds(overlaid, posed(overlaid))
     assert (sparse + fill(sparse, posed(overlaid), 10**5)).counts.max() < 24_000
+
+
+def test_stereo_seeds_heed_the_pairs_own_clock(capture):
+    late = [replace(mono, stamps_ns=mono.stamps_ns + 30_000_000, ahead=0.03) for mono in capture.mono]
+    assert errors(replace(capture, mono=tuple(late)))[0] < 0.01
