@@ -35,8 +35,9 @@ class Messages:
         return self.make("sensor_msgs/Image", header, *image.shape, encoding, 0, step, image.ravel().view(np.uint8))
 
     def camera_info(self, header: Any, lens: Lens) -> Any:
-        radtan = lens.model == "radtan"
-        distortion = "plumb_bob" if radtan else "equidistant", np.array([*lens.coefficients, *[0.0] * radtan])
+        d = np.array([*lens.coefficients, 0.0, 0.0, 0.0, 0.0])
+        radtan = ("rational_polynomial", d[:8]) if d[5:].any() else ("plumb_bob", d[:5])
+        distortion = radtan if lens.model == "radtan" else ("equidistant", d[:4])
         matrices = lens.matrix.ravel(), np.eye(3).ravel(), np.pad(lens.matrix, [(0, 0), (0, 1)]).ravel()
         whole = self.make("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
         return self.make("sensor_msgs/CameraInfo", header, lens.height, lens.width, *distortion, *matrices, 0, 0, whole)

@@ -14,7 +14,7 @@ from splat_thermal.geometry.poses import Poses
 from splat_thermal.restoring.reel import WAITING, Picture, Reel
 from splat_thermal.storage import write_text
 
-LENS, PATH, DEPTH = "camchain.yaml", "trajectory.tum", "depth"
+LENS, PATH, TIMES, DEPTH = "camchain.yaml", "trajectory.tum", "frames.txt", "depth"
 LISTING = ".restored.json"  # The names of the files that were written.
 
 
@@ -28,7 +28,8 @@ def write_folder(reel: Reel, out: Path) -> None:
     frames = [stem + (".tiff" if reel.unit else ".png") for stem in stems]
     depths = [f"{DEPTH}/{stem}.tiff" for stem in stems] if settings.depth else []
     moved = bool(settings.fps or settings.stabilise)  # The run's own trajectory then does not go with the frames.
-    files = [LENS, *[PATH] * moved, *frames, *depths]
+    named = stems != list(map(str, reel.stamps_ns))  # Nothing else would tie such frames to their poses.
+    files = [LENS, *[PATH] * moved, *[TIMES] * named, *frames, *depths]
     earlier = _replaceable(out, files, settings.overwrite)
     poses = np.empty((len(reel), 4, 4))
 
@@ -46,6 +47,9 @@ def write_folder(reel: Reel, out: Path) -> None:
         write_text(scratch / LENS, reel.camchain)
         if moved:
             write_text(scratch / PATH, format_tum(Poses(reel.stamps_ns, poses)))
+        if named:
+            rows = (f"{stamp_ns},{frame}\n" for stamp_ns, frame in zip(reel.stamps_ns, frames, strict=True))
+            write_text(scratch / TIMES, "# timestamp [ns], file\n" + "".join(rows))
         if depths:
             (out / DEPTH).mkdir(exist_ok=True)
         for file in earlier:

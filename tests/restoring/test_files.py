@@ -22,6 +22,7 @@ from splat_thermal.capture.pose_files import read_tum
 from splat_thermal.capture.values import LONG_WAVE
 from splat_thermal.fitting.run_folder import load_model
 from splat_thermal.quality.colours import Palette
+from splat_thermal.restoring.bags import Messages
 from splat_thermal.restoring.pictures import Restorer
 
 PLAY = """async () => {
@@ -144,6 +145,32 @@ def test_a_bag_reads_back_with_equal_counts_and_timestamps(restore, model, brief
     info = {field.lower(): value for field, value in vars(topics["/adk/camera_info"][0][1]).items()}
     assert np.array_equal(info["k"], model.lens.matrix.ravel())
     assert (info["distortion_model"], info["d"].tolist()) == ("plumb_bob", [*model.lens.coefficients, 0])
+
+
+@pytest.mark.parametrize(
+    ("ours", "given", "theirs", "count"),
+    [
+        ("radtan", (1, 2, 3, 4, 5, 0, 0, 0), "plumb_bob", 5),
+        ("radtan", (1, 2, 3, 4, 5, 6, 7, 8), "rational_polynomial", 8),
+        ("equidistant", (1, 2, 3, 4), "equidistant", 4),
+    ],
+)
+def test_a_camera_info_has_the_coefficients_of_its_model(ours, given, theirs, count):
+    info = Messages(ros1=False).camera_info(None, st.Lens(64, 48, (50, 50, 32, 24), ours, given))
+    assert (info.distortion_model, tuple(info.d)) == (theirs, given[:count])
+
+
+def test_frames_that_keep_their_names_keep_their_times_too(altered, model, tmp_path):
+    run = altered(names=[f"wall {99 - n}" for n in range(len(model.footage.names))])
+    run.write(tmp_path / "out", end=run.times[3])
+    capture = st.open_capture(tmp_path / "out/frames.txt")
+    assert capture.stamps_ns.tolist() == model.footage.stamps_ns[:4]
+    assert np.array_equal(capture[1], cv2.imread(str(tmp_path / "out/wall 98.png"), cv2.IMREAD_UNCHANGED))
+
+
+def test_a_folder_may_have_a_dot_in_its_name(restore, brief):
+    assert restore("out=frames.2024", brief) is None
+    assert len(list(Path("frames.2024").glob("*.png"))) == 5
 
 
 @pytest.mark.parametrize("name", ["out.bag", "out.mcap", "out.h5"])
