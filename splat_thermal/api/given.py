@@ -1,12 +1,15 @@
 """What callers hand over, checked and made plain."""
 
 from dataclasses import asdict
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from splat_thermal.capture.lenses import checked_lens
 from splat_thermal.errors import InputError
+from splat_thermal.geometry.lens import Lens
 from splat_thermal.geometry.poses import Poses, inverse, square
 from splat_thermal.settings.presets import preset
 from splat_thermal.settings.run import RunSettings, SensorSettings
@@ -47,10 +50,26 @@ def matrices_from(poses: ArrayLike, dimensions: int) -> np.ndarray:
 
 
 def poses_from(poses: Poses) -> Poses:
+    if not isinstance(poses, Poses):
+        raise InputError("Give the poses with their times, as Poses(times, matrices).")
     stamps_ns, matrices = stamps_from(poses.stamps_ns), matrices_from(poses.world_from_camera, 3)
     if len(stamps_ns) != len(matrices):
         raise InputError(f"There are {len(matrices)} poses for {len(stamps_ns)} times.")
     return Poses(stamps_ns, matrices)
+
+
+def lens_from(lens: Lens) -> Lens:
+    """Its numbers may be lists or arrays, and its coefficients any of OpenCV's sets."""
+    if not isinstance(lens, Lens):
+        raise InputError(f"A lens must be a Lens(width, height, (fx, fy, cx, cy)), not {type(lens).__name__}.")
+    size, coefficients = (lens.width, lens.height), np.ravel(lens.coefficients).tolist()
+    return _first(checked_lens(size, np.ravel(lens.intrinsics).tolist(), lens.model, coefficients, "the given Lens"))
+
+
+@lru_cache(8)
+def _first(lens: Lens) -> Lens:
+    """Of equal ones. It keeps its rays, which take long to find."""
+    return lens
 
 
 def sensor_entries(sensor: str | SensorSettings) -> dict[str, Any]:

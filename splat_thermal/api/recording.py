@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from splat_thermal.api.given import matrices_from, poses_from, stamps_from
+from splat_thermal.api.given import lens_from, matrices_from, poses_from, stamps_from
 from splat_thermal.capture import loading
 from splat_thermal.capture.calibration import format_camchain
 from splat_thermal.capture.pose_files import format_tum
@@ -106,11 +106,8 @@ def _texts(held: dict[str, Any], fps: float | None) -> dict[str, str]:
     texts, stamps_ns = {}, stamps_from(held["timestamps"]) if "timestamps" in held else None
     if stamps_ns is not None:
         texts["timestamps"] = "".join(f"{Decimal(stamp).scaleb(-9):.9f}\n" for stamp in stamps_ns.tolist())
-    if lens := held.get("calibration"):
-        plain = (tuple(map(float, numbers)) for numbers in (lens.intrinsics, lens.coefficients))
-        texts["calibration"] = format_camchain(
-            Lens(int(lens.width), int(lens.height), next(plain), lens.model, next(plain))
-        )
+    if "calibration" in held:
+        texts["calibration"] = format_camchain(lens_from(held["calibration"]))
     if (poses := held.get("poses")) is not None:
         if not isinstance(poses, Poses):
             poses = matrices_from(poses, 3)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from splat_thermal.api.given import matrices_from, sensor_entries
+from splat_thermal.api.given import lens_from, matrices_from, sensor_entries
 from splat_thermal.api.recording import File, Recording
 from splat_thermal.errors import InputError, reading
 from splat_thermal.fitting.model import Model
@@ -67,14 +67,14 @@ class Run:
         self, pose: ArrayLike | None = None, *, time: float | None = None, lens: Lens | None = None
     ) -> np.ndarray:
         """From a `pose`, or from where the camera was at a `time`. A time also gives the nearest frame's level."""
-        counts = Restorer(self._model, lens or self.lens, steady=time is None).counts(self._shot(pose, time))
+        counts = Restorer(self._model, lens_from(lens or self.lens), steady=time is None).counts(self._shot(pose, time))
         return self._model.footage.values.shown(counts).astype(np.float32)
 
     def depth(
         self, pose: ArrayLike | None = None, *, time: float | None = None, lens: Lens | None = None
     ) -> np.ndarray:
         """Along the camera's axis, in the poses' unit, and NaN where there is nothing."""
-        return Restorer(self._model, lens or self.lens).depth(self._shot(pose, time))
+        return Restorer(self._model, lens_from(lens or self.lens)).depth(self._shot(pose, time))
 
     def write(self, out: File, **settings: Any) -> None:
         """Write the restored frames as the `restore` command does, with its settings."""

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from splat_thermal.api.given import known_sensor, poses_from, stamps_from
+from splat_thermal.api.given import known_sensor, lens_from, poses_from, stamps_from
 from splat_thermal.errors import InputError
 from splat_thermal.fields.interface import Samples
 from splat_thermal.fields.key_views import plan_keys
@@ -48,7 +48,7 @@ class SensorModel(nn.Module):
     ) -> None:
         super().__init__()
         within("renders", renders, 2, 256)
-        poses = poses_from(poses)
+        lens, poses = lens_from(lens), poses_from(poses)
         stamps_ns, trajectory = (
             poses.stamps_ns if timestamps is None else stamps_from(timestamps),
             Trajectory.through(poses),

@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import pycolmap
 
 from splat_thermal.geometry.poses import inverse
+from splat_thermal.sfm.library import pycolmap
 
 pycolmap.logging.minloglevel = 3
 

@@ -43,6 +43,20 @@ def test_a_time_a_pose_and_a_frame_give_one_picture(run):
     assert run.depth(pose, lens=run.lens.scaled(0.5)).shape == (64, 80)
 
 
+def test_a_lens_may_be_given_as_opencv_returns_it(run):
+    plain = st.Lens(40, 32, (40.0, 40.0, 19.5, 15.5), "radtan", (-0.1, 0.0, 0.0, 0.0, 0.2, 0.0, 0.0, 0.0))
+    given = st.Lens(40, 32, np.array(plain.intrinsics), "radtan", np.array([plain.coefficients[:5]]))
+    assert np.array_equal(run.restore(3, lens=given), run.restore(3, lens=plain))
+
+
+def test_sigterm_keeps_its_handler_once_pycolmap_is_imported():
+    code = (
+        "import signal, sys; signal.signal(signal.SIGTERM, lambda *_: sys.exit(0));"
+        "import splat_thermal.sfm.colmap; signal.raise_signal(signal.SIGTERM); sys.exit(1)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_arrays_are_fitted_in_the_users_frame_and_clock_and_kept_with_the_run(capture, tmp_path):
     frames = np.array(list(capture), np.uint16)[:20]
     poses = st.Poses(capture.poses.stamps_ns + EPOCH, capture.poses.world_from_camera.copy())
@@ -84,6 +98,9 @@ def test_presets_mean_what_they_do_on_the_command_line(command, scene, capture, 
         (lambda run, capture: run.render(time=0.5), "outside"),
         (lambda run, capture: run.render(time=np.nan), "outside"),
         (lambda run, capture: run.render(run.pose_at(run.times[0]).T), "rigid"),
+        (lambda run, capture: run.restore(0, lens=st.Lens(40, 32, (40, 20, 16))), "4 intrinsics"),
+        (lambda run, capture: st.open_capture("raw.mp4", calibration=np.eye(3)), "Lens"),
+        (lambda run, capture: st.SensorModel(run.lens, run.poses.world_from_camera), "times"),
         (lambda run, capture: run.write("clip.mp4", colour="iron"), "colours"),
         (lambda run, capture: st.fit(capture, steps="many"), "train.steps"),
         (lambda run, capture: st.fit(capture, sensor="lepton"), "adk"),
