@@ -2,6 +2,8 @@
 
 import logging
 import socket
+from contextlib import redirect_stdout
+from io import StringIO
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
@@ -21,7 +23,8 @@ class Server(viser.ViserServer):
             raise InputError(f"Cannot listen on host={host}: it is not an address of this machine.") from error
         self.loopback = ip_address(address[0]).is_loopback
         logging.getLogger("websockets").setLevel(logging.CRITICAL)  # It logs a traceback for each idle connection.
-        super().__init__(host, port, "splat_thermal", verbose=False)
+        with redirect_stdout(StringIO()):  # It prints a box of addresses, however quiet it is told to be.
+            super().__init__(host, port, "splat_thermal", verbose=False)
         self.gui.configure_theme(control_width="large", show_logo=False, show_share_button=False)
         self.gui.main_panel.dock_right()
         self.scene.configure_environment_map(None)

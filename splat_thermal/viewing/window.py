@@ -45,7 +45,8 @@ class Window:
         self.ladder.climb(lambda scale: setattr(self, "pair", Pair.of(scene, frame, scale)))
         if changed("pair", self.pair, palette):
             panel.pair.image = self.pair.sheet(palette)
-            panel.caption.content = text("time", f"{scene.seconds[frame]:.3f} s", scene.model.footage.names[frame])
+            footage = scene.model.footage
+            panel.caption.content = text("time", f"{footage.stamps_ns[frame] / 1e9:.3f} s", footage.names[frame])
         if panel.shows.value == FRAMES:
             self._draw_frames(palette)
         else:
