@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from splat_thermal.errors import InputError
+from splat_thermal.errors import InputError, writing
 from splat_thermal.exports.colmap import write_colmap
 from splat_thermal.exports.compressed import write_compressed
 from splat_thermal.exports.framing import needs_doubles, upright
@@ -29,7 +29,8 @@ def export(settings: ExportSettings) -> None:
     turned = _is_upright(model, settings)
     framing = upright(model, settings.up) if turned else Similarity()
     comments = remarks(model, palette, framing)
-    out.parent.mkdir(parents=True, exist_ok=True)
+    with writing(out):
+        out.parent.mkdir(parents=True, exist_ok=True)
     if form == "colmap":
         what = f"a COLMAP model with {write_colmap(model, palette, framing, settings.every, out):,} restored frames"
     elif form == "points":
