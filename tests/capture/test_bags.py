@@ -93,7 +93,7 @@ def test_the_thermal_topic_is_found_or_the_choices_are_listed():
     for name, topics in {"a.bag": ["/ir"], "b.bag": ["/ir/left", "/ir/right"]}.items():
         with writing_bag(Path(name)) as bag:
             bag.images("/rgb", STAMPS, np.stack([GREY, GREY * 0, GREY], -1), encoding="rgb8")
-            for number, topic in enumerate([*topics, "/depth/image"]):
+            for number, topic in enumerate([*topics, "/depth/image", "/thermal/depth"]):
                 bag.images(topic, STAMPS, STACK + number)
     assert read().thermal.frames[0][0, 0] == STACK[0, 0, 0]
     assert read("b.bag:right").thermal.frames[0][0, 0] == STACK[0, 0, 0] + 1

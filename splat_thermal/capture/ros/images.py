@@ -32,7 +32,7 @@ def _is_depth(topic: str) -> bool:
 
 def thermal_topic(bag: Bag, hint: str = "") -> str:
     """The one that matches `hint`, or is alone in being no depth image, or alone in having over 8 bits. Else none."""
-    topics = [topic for topic in bag.topics(IMAGES) if not _is_depth(topic)]
+    topics = [topic for topic in bag.topics(IMAGES) if not (_is_depth(topic) or plain(topic).endswith("/depth"))]
 
     def deep(topic: str) -> bool:
         with suppress(InputError):
