@@ -25,6 +25,7 @@ from splat_thermal.command_line.arguments import groups_of, quoted
 from splat_thermal.errors import InputError
 from splat_thermal.jobs.failures import told
 from splat_thermal.quality.tables import reserve
+from splat_thermal.settings.restore import KINDS
 from splat_thermal.storage import digest, shipped, write_text
 
 Job = Callable[[Any], object]
@@ -63,7 +64,8 @@ def _hydra(schema: type, task: Callable[[DictConfig], None], arguments: list[str
 def _checked(config: DictConfig) -> Any:
     settings: Any = OmegaConf.to_object(config)
     if HydraConfig.get().mode == RunMode.MULTIRUN and getattr(settings, "out", None):
-        settings.out = str(Path(settings.out, str(HydraConfig.get().job.num)))
+        suffix = Path(settings.out).suffix.lower()  # It says what kind of file to write.
+        settings.out = str(Path(settings.out, f"{HydraConfig.get().job.num}{suffix * (suffix in (*KINDS, '.ply'))}"))
     settings.check()
     return settings
 

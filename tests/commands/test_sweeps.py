@@ -101,3 +101,8 @@ def test_a_sweep_of_tau_peaks_at_the_true_value_and_is_plotted(command, scene):
     best = max(rows("out"), key=lambda row: float(row["PSNR (dB)"]))
     assert (best["sensor.tau"], best["Note"]) == ("0.008", "simulated")
     assert Path("out/sweep.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_sweep_to_a_file_gives_each_job_a_file_of_that_kind(command, small_run, tmp_path):
+    assert command("export", "--multirun", f"run={small_run}", "axes=world,upright", "out=scene.ply") is None
+    assert sorted(file.name for file in (tmp_path / "scene.ply").glob("*.ply")) == ["0.ply", "1.ply"]
