@@ -14,6 +14,11 @@ row: # For a walk onward: copies of the room along x, with a partition and a doo
   pitch: 9
   partition: {kind: box, centre: [4.5, 2.9, 1.6], size: [0.2, 3.2, 3.2], kelvin: -0.4, contrast: 2.2, texel: 0.014}
 
+movers: # Only with simulation.movers. The figure and the target go round ellipses.
+  figure: {centre: [0, 1.8, 0], axes: [[0.9, 0, 0], [0, 0.3, 0]], speed: 1.3, kelvin: 6}
+  ball: {between: [[-1.9, 1.2, 1.05], [1.9, 1.5, 1.1]], diameter: 0.12, kelvin: 9}
+  target: {centre: [0, 4.2, 2.7], axes: [[2.2, 0, 0], [0, 0.1, 0.1]], speed: 1.5, diameter: 0.1, kelvin: 3}
+
 objects:
   # The room
   - {kind: panel, face: top, centre: [0, 1, 0], size: [9, 7], kelvin: -1.6, contrast: 1.8, texel: 0.012}

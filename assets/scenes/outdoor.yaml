@@ -12,6 +12,11 @@ walk:
 
 sky: {zenith: -24, horizon: -9, cloud: 8}
 
+movers: # Only with simulation.movers. The figure and the target go round ellipses.
+  figure: {centre: [0, 1.9, 0], axes: [[1.1, 0, 0], [0, 0.3, 0]], speed: 1.3, kelvin: 15}
+  ball: {between: [[-2, 1.5, 1], [2, 1.2, 1.1]], diameter: 0.12, kelvin: 20}
+  target: {centre: [0, 22, 5.5], axes: [[12, 0, 0], [0, 1, 0.5]], speed: 8, diameter: 0.5, kelvin: -3}
+
 objects:
   # The ground: a paved yard, a field and a plain. Each has coarser detail than the last, since it is further off.
   - {kind: panel, face: top, centre: [0, 3, 0], size: [18, 12], kelvin: 3, contrast: 4, texel: 0.016}

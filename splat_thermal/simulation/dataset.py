@@ -12,8 +12,9 @@ from tqdm import tqdm
 
 from splat_thermal.errors import InputError, reading
 from splat_thermal.simulation import imu, layout
-from splat_thermal.simulation.imaging import Timing, mono_image, thermal_image
+from splat_thermal.simulation.imaging import Timing, mono_image, mover_masks, thermal_image
 from splat_thermal.simulation.motion import plan_walk, rooms_passed
+from splat_thermal.simulation.movers import load_movers
 from splat_thermal.simulation.readout import draw_pattern, quantise, read_mono, read_thermal
 from splat_thermal.simulation.rig import Rig, build_rig
 from splat_thermal.simulation.scenes import SCENES, describe_place, load_scene
@@ -108,6 +109,7 @@ def _write_sequence(folder: Path, schedule: Schedule, rig: Rig, settings: Simula
     pattern = draw_pattern(rig.thermal.size, settings.pattern, _generator(settings.seed, "pattern"))
     thermal_rng, mono_rng, imu_rng = _generator(settings.seed, scene.name).spawn(3)
     pinhole = rig.thermal.undistorted()
+    movers = load_movers(scene.place, settings) if len(schedule.truth) else []  # A survey is of the empty place.
 
     def film(name: str, group: str, triggers: np.ndarray, take: Callable[[float], np.ndarray]) -> None:
         def images() -> Iterator[np.ndarray]:
@@ -119,16 +121,17 @@ def _write_sequence(folder: Path, schedule: Schedule, rig: Rig, settings: Simula
             layout.write_images(folder / f"{name}.h5", group, schedule.timestamps(triggers / RATE), images())
 
     def raw(time: float) -> np.ndarray:
-        return read_thermal(thermal_image(world, rig.thermal, walk, time, timing), pattern, settings.noise, thermal_rng)
+        counts = thermal_image(world, rig.thermal, walk, time, timing, movers)
+        return read_thermal(counts, pattern, settings.noise, thermal_rng)
 
     def sharp(time: float) -> np.ndarray:
-        return quantise(thermal_image(world, pinhole, walk, time, Timing()), np.uint16)
+        return quantise(thermal_image(world, pinhole, walk, time, Timing(), movers), np.uint16)
 
     def left(time: float) -> np.ndarray:
-        return read_mono(mono_image(world, rig.mono_left, walk, time), mono_rng)
+        return read_mono(mono_image(world, rig.mono_left, walk, time, movers), mono_rng)
 
     def right(time: float) -> np.ndarray:
-        return read_mono(mono_image(world, rig.mono_right, walk, time), mono_rng)
+        return read_mono(mono_image(world, rig.mono_right, walk, time, movers), mono_rng)
 
     film("adk_right", "image_raw", schedule.thermal, raw)
     film("pseudo_ground_truth_adk_right", "image_rendered", schedule.truth, sharp)
@@ -138,6 +141,10 @@ def _write_sequence(folder: Path, schedule: Schedule, rig: Rig, settings: Simula
 
     times = schedule.poses / RATE
     layout.write_poses(folder / "pseudo_ground_truth_poses.h5", schedule.timestamps(times), walk(times))
+    if movers:
+        masks = np.stack([mover_masks(world, pinhole, walk, time, movers) for time in schedule.truth / RATE], 1)
+        truths = {mover.name: (mover.path(times), own) for mover, own in zip(movers, masks, strict=True)}
+        layout.write_movers(folder / "movers.h5", schedule.timestamps(times), truths)
     times = np.arange(np.floor(times[0] * imu.RATE), np.ceil(times[-1] * imu.RATE) + 1) / imu.RATE
     turn, force = imu.measure(walk, rig.rig_from_imu, times, imu_rng)
     layout.write_imu(folder / "imu.h5", schedule.timestamps(times), turn, force)

@@ -71,6 +71,14 @@ def write_poses(path: Path, timestamps: np.ndarray, world_from_rig: np.ndarray) 
         file["poses_mono_left/quaternions"] = Rotation.from_matrix(rig_from_world[:, :3, :3]).as_quat()
 
 
+def write_movers(path: Path, timestamps: np.ndarray, truths: dict[str, tuple[np.ndarray, np.ndarray]]) -> None:
+    """Each one's places in the world at the `timestamps`, and its share of each pixel of the true views."""
+    with h5py.File(path, "w") as file:
+        for name, (positions, masks) in truths.items():
+            file[f"{name}/timestamps"], file[f"{name}/positions"] = timestamps, positions
+            file.create_dataset(f"{name}/masks", data=masks, dtype=np.float16, compression="gzip")
+
+
 def write_imu(path: Path, timestamps: np.ndarray, turn: np.ndarray, force: np.ndarray) -> None:
     with new_hdf5(path) as file:
         file["imu/timestamps"] = timestamps

@@ -7,6 +7,7 @@ from splat_thermal.errors import InputError
 from splat_thermal.settings.schema import setting
 
 LENSES = ("radtan", "equidistant")
+MOVERS = ("figure", "ball", "target")
 _RANGES = {
     "seconds": (0.05, math.inf, "seconds"),
     "width": (32, 4096, "pixels"),
@@ -16,6 +17,7 @@ _RANGES = {
     "exposure": (0, 0.1, "seconds"),
     "noise": (0, 1000, "counts"),
     "pattern": (0, 1000, "counts"),
+    "ball_speed": (3, 30, "metres a second"),
 }
 
 
@@ -33,7 +35,9 @@ class SimulationSettings:
     noise: float = setting(3.0, "Counts rms, new in each frame")
     pattern: float = setting(9.0, "Counts rms of the fixed offset. The spread of the gain is in proportion")
     lens: str = setting("radtan", "The thermal camera's: radtan or equidistant")
-    seed: int = setting(0, "Of the textures, the fixed pattern and the noise")
+    movers: list[str] = setting([], "What moves in the scene: any of [figure,ball,target]")
+    ball_speed: float = setting(7.0, "Of the thrown ball, in metres a second")
+    seed: int = setting(0, "Of the textures, the fixed pattern, the noise and where movers start")
 
     def check(self) -> None:
         """Raise an `InputError` for the first value that cannot be simulated."""
@@ -46,5 +50,9 @@ class SimulationSettings:
             raise InputError(f"simulation.width must be a whole number, not {self.width}.")
         if not isinstance(self.seed, int) or self.seed < 0:
             raise InputError(f"simulation.seed must be a whole number, 0 or more, not {self.seed}.")
+        if not set(self.movers) <= set(MOVERS) or len(set(self.movers)) < len(self.movers):
+            raise InputError(f"simulation.movers takes any of [{','.join(MOVERS)}], each once, not {self.movers}.")
+        if "ball" not in self.movers and self.ball_speed != SimulationSettings.ball_speed:
+            raise InputError("simulation.ball_speed would be ignored without simulation.movers=[ball].")
         if self.lens not in LENSES:
             raise InputError(f"simulation.lens must be {' or '.join(LENSES)}, not {self.lens!r}.")
