@@ -59,15 +59,19 @@ class Run:
     def pose_at(self, time: float) -> np.ndarray:
         return self._path.world_from_camera(self._shot(None, time))
 
-    def restore(self, frame: int, *, lens: Lens | None = None) -> np.ndarray:
+    def restore(self, frame: int, *, lens: Lens | None = None, movers: bool = True) -> np.ndarray:
         """The sharp, global-shutter view at a frame's timestamp."""
-        return self.render(time=self.times[frame], lens=lens)
+        return self.render(time=self.times[frame], lens=lens, movers=movers)
 
     def render(
-        self, pose: ArrayLike | None = None, *, time: float | None = None, lens: Lens | None = None
+        self, pose: ArrayLike | None = None, *, time: float | None = None, lens: Lens | None = None, movers: bool = True
     ) -> np.ndarray:
-        """From a `pose`, or from where the camera was at a `time`. A time also gives the nearest frame's level."""
-        counts = Restorer(self._model, lens_from(lens or self.lens), steady=time is None).counts(self._shot(pose, time))
+        """From a `pose`, or from where the camera was at a `time`. A time also gives the nearest frame's level.
+
+        `movers` are known only as the camera saw them, so a view from a `pose` has none.
+        """
+        restorer = Restorer(self._model, lens_from(lens or self.lens), time is None, movers and pose is None)
+        counts = restorer.counts(self._shot(pose, time))
         return self._model.footage.values.shown(counts).astype(np.float32)
 
     def depth(

@@ -78,11 +78,11 @@ class Fit(ABC):
     def predict(self, frame: int, may_carry: bool) -> Tensor:
         return self.model.sensor(self.model.field, [self.request(frame, may_carry)])[0]
 
-    def matched(self, predicted: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def matched(self, predicted: Tensor, target: Tensor, heed: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
         """A prediction at the frame's own level and gain, where those are fitted, and the two changes."""
         if not self.settings.refine.levels:
             return predicted, predicted.new_zeros(()), predicted.new_zeros(())
-        level, gain = levels.match(predicted, target, self.usable, self.gains)
+        level, gain = levels.match(predicted, target, self.usable if heed is None else self.usable * heed, self.gains)
         return predicted * (1 + gain) + level, level, gain
 
     @torch.no_grad()

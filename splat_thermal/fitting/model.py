@@ -1,5 +1,6 @@
 """What a fit produces: a scene, the sensor that saw it, and what is needed to give frames back in the user's terms."""
 
+import dataclasses
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -16,6 +17,7 @@ from splat_thermal.fields.kinds import AnyField, field_from_state, field_state
 from splat_thermal.geometry.lens import Lens
 from splat_thermal.geometry.poses import Poses, rigid
 from splat_thermal.geometry.trajectory import Trajectory
+from splat_thermal.movers.patches import Movers
 from splat_thermal.sensor.model import Sensor
 from splat_thermal.sensor.motion import Motion
 from splat_thermal.sensor.response import Units
@@ -71,6 +73,7 @@ class Model:
     units: Units
     footage: Footage
     start: Start
+    movers: Movers = dataclasses.field(default_factory=Movers)  # The fit adds them at its end.
 
     @property
     def gaussians(self) -> Gaussians:
@@ -97,17 +100,41 @@ class Model:
         return self.sensor.motion(frame, torch.full_like(offset, since), offset * (not self.delays)).detach()
 
     @torch.no_grad()
-    def render(self, pose: Tensor, lens: Lens, frame: int | None = None) -> np.ndarray:
-        """`[H, W]` float32: the scene's counts from a `pose`, at a frame's level and gain, or the average frame's."""
+    def render(
+        self, pose: Tensor, lens: Lens, frame: int | None = None, moment: tuple[int, float] | None = None
+    ) -> np.ndarray:
+        """`[H, W]` float32: the scene's counts from a `pose`, at a frame's level and gain, or the average frame's.
+
+        With a `moment`, which is a frame and the seconds since its timestamp, the movers of that moment are in it.
+        """
         poses = pose.expand(lens.height, 1, 3, 4)
         rays = lens.rays.permute(2, 0, 1).to(self.sensor.rays)
         weights = poses.new_ones(lens.height, 1)
         values = self.field.gather([Samples(rays, poses, weights, weights, lens.focal, exact=True)])[0]
+        if moment and (patches := self.movers.at(moment[0])):
+            image, places = values.cpu().numpy(), self._on_sensor(pose, lens, self.pose(*moment))
+            for patch in patches:
+                patch.draw(image, places, moment[1])
+            values = torch.from_numpy(image).to(values)
         return self.units.to_counts(self.sensor.response.at_level(values, frame)).cpu().numpy()
 
+    def _on_sensor(self, pose: Tensor, lens: Lens, own: Tensor) -> np.ndarray:
+        """`[H, W, 2]`: where the sensor, at its `own` pose, sees what each pixel does at the scene's typical depth."""
+        turn, shift = own[:, :3].T @ pose[:, :3], own[:, :3].T @ (pose - own)[:, 3] / self.sensor.motion.depth
+        rays = lens.rays.float() @ turn[:, :2].T.float() + (turn[:, 2] + shift).float()
+        rays, sensor = rays[..., :2] / rays[..., 2:].clamp(min=1e-3), self.sensor.refined_lens
+        beyond = (
+            rays.norm(dim=-1, keepdim=True) > 1.2 * self.sensor.rays.norm(dim=0).max().item()
+        )  # A lens folds there.
+        return sensor.project(rays).masked_fill(beyond, -1e6).numpy()
+
+    def picture(self, frame: int, lens: Lens) -> np.ndarray:
+        """The sharp, global-shutter view at a frame's timestamp, with its movers, in counts."""
+        return self.render(self.pose(frame), lens, frame, (frame, 0.0))
+
     def restore(self, frame: int, lens: Lens) -> np.ndarray:
-        """The sharp, global-shutter view at a frame's timestamp, as the recording's files would hold it."""
-        return self.footage.whole(self.render(self.pose(frame), lens, frame))
+        """That picture, as the recording's files would hold it."""
+        return self.footage.whole(self.picture(frame, lens))
 
     @torch.no_grad()
     def poses(self) -> Poses:
@@ -130,6 +157,7 @@ class Model:
             "units": asdict(self.units),
             "footage": asdict(self.footage),
             "start": asdict(self.start),
+            "movers": self.movers.state(),
         }
 
     @staticmethod
@@ -145,4 +173,5 @@ class Model:
             Units(**state["units"]),
             footage,
             Start(**state["start"]),
+            Movers.from_state(state.get("movers")),
         )

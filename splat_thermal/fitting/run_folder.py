@@ -28,7 +28,13 @@ from splat_thermal.storage import digest, replacing, scratch_for, write_text
 
 FORMAT = 1
 CHECKPOINT, CONFIG, LOCK = "checkpoint.pt", "config.yaml", ".lock"
-RESULTS = PLY, TRAJECTORY, REPORT, METRICS = "model.ply", "trajectory.tum", "report.html", "metrics.json"
+RESULTS = PLY, TRAJECTORY, TRACKS, REPORT, METRICS = (
+    "model.ply",
+    "trajectory.tum",
+    "tracks.csv",
+    "report.html",
+    "metrics.json",
+)
 
 
 def read_checkpoint(folder: Path) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from splat_thermal.capture.recording import Stream
 from splat_thermal.fields.gaussians import Gaussians
-from splat_thermal.fitting import lag, levels, loss, schedule, softness
+from splat_thermal.fitting import lag, levels, loss, moving, schedule, softness
 from splat_thermal.fitting.adam import Adam
 from splat_thermal.fitting.alignment import information, twist_slopes
 from splat_thermal.fitting.densify import densify, morton_order
@@ -68,12 +68,12 @@ class SplatFit(Fit):
         model, sensor, refine, target = self.model, self.model.sensor, self.settings.refine, self.target(frame)
         finds_lag, whole = schedule.lag_turn(self.steps, self.progress) if self.finds_lag else (False, False)
         predicted = self.predict(frame, not whole, self.progress < schedule.ROUGH_UNTIL)
-        image, level, gain = self.matched(predicted.detach(), target)
+        image, level, gain, heed = self._heeded(predicted.detach(), target)
         error = (image - target).mul_(self.usable)
         pitch = COARSENESS * float(self.aligner.unrest) if refine.poses else 1
-        slope, weights = loss.slope(loss.softened(error, pitch), self.counted)
+        slope, weights = loss.slope(loss.softened(error, pitch), self.counted if heed is None else self.counted * heed)
         predicted.backward(loss.softened(slope, pitch))
-        size = error.abs().mean().item()
+        size = (error if heed is None else error * heed).abs().mean().item()
         self.errors.append(size * model.units.spread)
 
         drawn, clean = model.gaussians.drawn, image - sensor.response.pattern.detach()[0]
@@ -91,24 +91,45 @@ class SplatFit(Fit):
             softness.observe(sensor.response, frame, clean, error, weights)
         sensor.response.relevel(frame, level, gain)
 
+    def _heeded(self, predicted: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
+        """As `matched`, with how much each pixel counts if the frame shows a mover.
+
+        The level must heed the same pixels as the scene does, or the two drift apart without end.
+        """
+        image, level, gain = self.matched(predicted, target)
+        if not self.settings.finds_movers:
+            return image, level, gain, None
+        heed = moving.heed((image - target).mul_(self.usable), image, self.usable)
+        return (image, level, gain, None) if heed is None else (*self.matched(predicted, target, heed), heed)
+
     def predict(self, frame: int, may_carry: bool, rough: bool = False) -> Tensor:
         self.model.gaussians.rough = rough
         predicted = super().predict(frame, may_carry)
         self.model.gaussians.rough = False
         return predicted
 
-    def finish(self) -> None:
-        if self.settings.refine.levels:
-            self._settle_levels()
-
     @torch.no_grad()
-    def _settle_levels(self) -> None:
-        """A level that was solved against an earlier scene would flicker. No more frames are read than the fit did."""
+    def finish(self) -> None:
+        """A level that was solved against an earlier scene would flicker, so each is solved again.
+
+        No more frames are read than the fit did, unless they show something that moves.
+        """
         sensor, frames = self.model.sensor, self.fitted[:: -(-len(self.fitted) // self.steps)]
+        search = moving.Search(self) if self.settings.finds_movers else None
+        if self.settings.refine.levels or search:
+            self._review(frames, len(frames) == len(self.fitted), search)
+            levels.spread_out(sensor.response, sensor.motion.times.numpy(), frames)
+        if search and any(blobs for blobs, _ in search.found.values()):
+            self._review(np.setdiff1d(np.arange(len(self.held_out)), frames), True, search)
+            search.finish()
+
+    def _review(self, frames: np.ndarray, may_carry: bool, search: moving.Search | None) -> None:
         for frame in tqdm(frames.tolist(), "Levelling", leave=False, disable=None):
-            predicted = self.predict(frame, len(frames) == len(self.fitted), rough=True)
-            sensor.response.relevel(frame, *self.matched(predicted, self.target(frame))[1:])
-        levels.spread_out(sensor.response, sensor.motion.times.numpy(), frames)
+            image, level, gain, _ = self._heeded(self.predict(frame, may_carry, rough=True), self.target(frame))
+            if not self.held_out[frame]:
+                self.model.sensor.response.relevel(frame, level, gain)
+            if search:
+                search.look(frame, image)
 
     @torch.no_grad()
     def _descend(self) -> None:

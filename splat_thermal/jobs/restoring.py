@@ -53,7 +53,7 @@ def plan(model: Model, settings: RestoreSettings) -> Reel:
         raise InputError("This run is of stills, with no motion between them to slow, resample or stabilise.")
     own_times = path.stills or (settings.fps is None and settings.slow == 1)
     rate = None if own_times else (settings.fps or 1 / path.period) * settings.slow
-    restorer = Restorer(model, lens, settings.levels == "steady")
+    restorer = Restorer(model, lens, settings.levels == "steady", settings.movers == "keep")
     return Reel(restorer, path, path.stamps(rate, settings.start, settings.end), settings)
 
 

@@ -16,9 +16,10 @@ from splat_thermal.fitting.fit import Fit
 from splat_thermal.fitting.kinds import fit_for
 from splat_thermal.fitting.loop import run_fit
 from splat_thermal.fitting.model import Model
-from splat_thermal.fitting.run_folder import CHECKPOINT, METRICS, PLY, REPORT, TRAJECTORY, RunFolder
+from splat_thermal.fitting.run_folder import CHECKPOINT, METRICS, PLY, REPORT, TRACKS, TRAJECTORY, RunFolder
 from splat_thermal.fitting.start import start_model
 from splat_thermal.jobs.opening import located, opened_capture, placed
+from splat_thermal.movers.table import format_tracks
 from splat_thermal.quality.metrics import gather_metrics
 from splat_thermal.quality.report import findings, format_report
 from splat_thermal.raster.backends import choose_device
@@ -70,14 +71,27 @@ def _write_results(folder: RunFolder, fit: Fit, capture: Capture) -> dict[str, A
     if not fit.settings.method.nerf:
         write_ply(model, folder.path / PLY)
     write_text(folder.path / TRAJECTORY, "# Simulated.\n" * capture.simulated + format_tum(model.poses()))
+    if model.movers.tracks:
+        footage, response = model.footage, model.sensor.response
+        write_text(
+            folder.path / TRACKS, format_tracks(model.movers, footage.stamps_ns, response, model.units, footage.values)
+        )
     write_text(folder.path / REPORT, format_report(fit, capture, metrics))
     write_text(folder.path / METRICS, json.dumps(metrics, indent=2) + "\n")
     return metrics
 
 
 def _sum_up(path: Path, metrics: dict[str, Any]) -> None:
-    if found := [f"{row.label.lower()} {row.found}" for row in findings(metrics) if row.estimated]:
+    if found := [
+        f"{row.label.lower()} {row.found}"
+        for row in findings(metrics)
+        if row.estimated and not row.found.startswith("cannot")
+    ]:
         print(f"Estimated: {'; '.join(found)}.")
+    if metrics["untold"]:
+        print(f"What cannot be told from this motion, which is too slow or too even: {', '.join(metrics['untold'])}.")
+    if tracks := metrics.get("movers", {}).get("tracks"):
+        print(f"Tracks of things that moved: {tracks}. Restored frames keep them, unless given movers=remove.")
     for score in (metrics[kind] for kind in ("truth", "dataset", "held_out") if kind in metrics):
         print(f"PSNR of {score['against']}: {score['psnr']:.2f} dB.")
     print(f"Wrote {', '.join(sorted(file.name for file in path.iterdir() if file.name[0] != '.'))} to {path}")

@@ -47,6 +47,9 @@ def gather_metrics(fit: Fit, capture: Capture, data: DataSettings) -> dict[str, 
         "poses": asdict(capture.placement) | corrections | {"gyroscope": start.gyroscope},
         "notes": [*capture.notes, *start.notes],
     }
+    if fit.settings.finds_movers:
+        untracked = {patch.frame for patch in model.movers if not patch.track}
+        metrics["movers"] = {"tracks": len(model.movers.tracks), "untracked_frames": len(untracked)}
     try:
         sources = dataset_references(capture, data), raw_references("held_out", capture, data, capture.thermal.lens)
         for references in filter(None, sources):

@@ -23,8 +23,12 @@ def picture(counts: np.ndarray, black: float, white: float) -> str:
     return _url(cv2.imencode(".png", grey(counts, black, white))[1].tobytes())
 
 
+def rgb_url(image: np.ndarray) -> str:
+    return _url(cv2.imencode(".png", image[..., ::-1])[1].tobytes())
+
+
 def colour_bar(palette: Palette) -> str:
-    return _url(cv2.imencode(".png", palette.bar(900, 28)[..., ::-1])[1].tobytes())
+    return rgb_url(palette.bar(900, 28))
 
 
 def new_axes(xlabel: str, ylabel: str) -> Axes:

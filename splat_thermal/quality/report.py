@@ -10,6 +10,7 @@ from splat_thermal.fitting.fit import Fit
 from splat_thermal.quality.colours import Palette
 from splat_thermal.quality.pages import TEMPLATES
 from splat_thermal.quality.pictures import colour_bar, error_plot, level_plot, path_plot, pattern_plot, picture
+from splat_thermal.quality.tracks import report_tracks
 
 SHOWN = 4
 PLOTTED = 1000  # Frames at most, so that a long recording's report costs no more than a short one's.
@@ -68,7 +69,7 @@ def format_report(fit: Fit, capture: Capture, metrics: dict[str, Any]) -> str:
             "seconds": seconds[index],
             "speed": speeds[index],
             "raw": shown(capture.thermal.frames[frame]),
-            "restored": shown(model.render(model.pose(frame), model.lens, frame)),
+            "restored": shown(model.picture(frame, model.lens)),
         }
         for index, frame in zip(fastest, plotted[fastest].tolist(), strict=True)
     ]
@@ -90,6 +91,7 @@ def format_report(fit: Fit, capture: Capture, metrics: dict[str, Any]) -> str:
         findings=findings(metrics),
         levels=level_plot(seconds, levels[:, plotted], spread, unit) if levels.any() else None,
         frames=frames,
+        tracks=report_tracks(model, palette),
         patterns=[(name, part.std(), unit, pattern_plot(part, unit)) for name, part, unit in parts if part.any()],
         path=path_plot(positions.numpy(), seconds),
         errors=error_plot(np.array(fit.errors) * per_count, unit),

@@ -30,7 +30,7 @@ class Subject:
 
     @staticmethod
     def of(model: Model) -> "Subject":
-        return Subject(lambda frame, lens: model.render(model.pose(frame), lens, frame), model)
+        return Subject(model.picture, model)
 
     def image(self, frame: int, references: References, restored: bool = False) -> np.ndarray:
         """The counterpart of a reference, or else the `restored` frame, in counts as a file would hold them."""

@@ -16,10 +16,12 @@ class Restorer:
     model: Model
     lens: Lens
     steady: bool = False  # Whether every picture has the average frame's level and gain, in place of its own frame's.
+    movers: bool = True
 
     def counts(self, shot: Shot) -> np.ndarray:
         """`[H, W]` float32: the sharp, global-shutter view."""
-        return self.model.render(shot.pose, self.lens, None if self.steady else shot.frame)
+        moment = (shot.frame, shot.since) if self.movers else None
+        return self.model.render(shot.pose, self.lens, None if self.steady else shot.frame, moment)
 
     def depth(self, shot: Shot) -> np.ndarray:
         """`[H, W]` float32: along the camera's axis, in the poses' unit, and NaN where there is nothing."""

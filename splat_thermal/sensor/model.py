@@ -76,10 +76,12 @@ class Sensor(nn.Module):
     def _gap(self, frame: int | Tensor) -> float:
         return float(self.motion.times[frame] - self.motion.times[frame - 1])
 
+    def kernel(self, request: Request) -> Kernel:
+        return Kernel(self.timing[0], self.exposure, None if request.previous is None else self._gap(request.frame))
+
     def forward(self, field: Field, requests: Sequence[Request]) -> list[Tensor]:
         """The frames, or the pixels of them, that this sensor would record of `field`, in the fit's units."""
-        tau = self.timing[0]
-        kernels = [Kernel(tau, self.exposure, None if r.previous is None else self._gap(r.frame)) for r in requests]
+        kernels = [self.kernel(request) for request in requests]
         gathered = field.gather([self.samples(*job) for job in zip(requests, kernels, strict=True)])
         return [
             self.response(power, kernel.carried.float(), request.previous, request.frame, request.pixels or ())

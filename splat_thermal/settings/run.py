@@ -75,6 +75,7 @@ class TrainSettings:
     seeds: str = setting(
         "dense", "What the scene starts from: `dense`, `sparse` (the triangulated points alone) or `random` points"
     )
+    movers: bool = setting(True, "Keep what moves out of the scene, and put it back in restored frames")
 
     def check(self) -> None:
         if self.seeds not in SEEDS:
@@ -139,10 +140,17 @@ class RunSettings:
     def _ignored(self) -> list[str]:
         """The settings that are given, and that the method has no use for."""
         foreign = ["train.gaussians", "method.renders"] if self.method.nerf else list(declared(NerfSettings, "nerf."))
+        if self.method.name != "thermal":
+            foreign.append("train.movers")
         if self.sensor.tau == 0 and not self.sensor.exposure:
             foreign.append("nerf.nodes")
         changed = [name for name in foreign if attrgetter(name)(self) != attrgetter(name)(RunSettings())]
         return [name for name in self.method.lacks if attrgetter(name)(self) != 0] + changed
+
+    @property
+    def finds_movers(self) -> bool:
+        """A rival never carries anything from a frame into its restoration."""
+        return self.train.movers and self.method.name == "thermal"
 
     @property
     def simulates(self) -> bool:

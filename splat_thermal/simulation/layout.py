@@ -73,7 +73,7 @@ def write_poses(path: Path, timestamps: np.ndarray, world_from_rig: np.ndarray) 
 
 def write_movers(path: Path, timestamps: np.ndarray, truths: dict[str, tuple[np.ndarray, np.ndarray]]) -> None:
     """Each one's places in the world at the `timestamps`, and its share of each pixel of the true views."""
-    with h5py.File(path, "w") as file:
+    with new_hdf5(path) as file:
         for name, (positions, masks) in truths.items():
             file[f"{name}/timestamps"], file[f"{name}/positions"] = timestamps, positions
             file.create_dataset(f"{name}/masks", data=masks, dtype=np.float16, compression="gzip")

@@ -6,7 +6,9 @@ import cv2
 import numpy as np
 
 from splat_thermal.errors import InputError
+from splat_thermal.movers.patches import Patch
 from splat_thermal.quality.colours import Palette
+from splat_thermal.quality.tracks import mark_tracks
 from splat_thermal.viewing.scene import Scene
 
 SMALLEST = 512  # Pixels. Narrower frames are enlarged, so that the lettering is smooth.
@@ -15,17 +17,18 @@ SMALLEST = 512  # Pixels. Narrower frames are enlarged, so that the lettering is
 @dataclass(frozen=True, eq=False)
 class Pair:
     counts: dict[str, np.ndarray]  # `[H, W]` by their titles.
+    movers: list[Patch]
 
     @staticmethod
     def of(scene: Scene, frame: int, scale: float) -> "Pair":
         """The restored one is drawn at `scale`, and enlarged."""
         model, lens = scene.model, scene.model.lens
-        restored = model.render(model.pose(frame), lens if scale == 1 else lens.scaled(scale), frame)
+        restored = model.picture(frame, lens if scale == 1 else lens.scaled(scale))
         try:
             raw = {} if isinstance(scene.raw, str) else {"Raw": scene.raw[frame]}
         except (InputError, OSError):  # The recording has gone since it was opened.
             raw = {}
-        return Pair(raw | {"Restored": cv2.resize(restored, (lens.width, lens.height))})
+        return Pair(raw | {"Restored": cv2.resize(restored, (lens.width, lens.height))}, model.movers.at(frame))
 
     def corners(self, aspect: float | None) -> tuple[np.ndarray, np.ndarray]:
         """The size of a sheet of that `aspect`, and where each frame begins on it `[2 or 1, 2]`, as x and y."""
@@ -47,6 +50,7 @@ class Pair:
         sheet = np.full((*size[::-1] * zoom, 3), 26, np.uint8)
         for (title, counts), (x, y) in zip(self.counts.items(), corners * zoom, strict=True):
             picture = cv2.resize(palette(counts), None, fx=zoom, fy=zoom)
+            mark_tracks(picture, self.movers if title == "Restored" else [], zoom)
             letters = picture.shape[1] / (900 if aspect else 450)
             (width, height), _ = cv2.getTextSize(title, 0, letters, 2)
             picture[: height + 16, : width + 16] = 0

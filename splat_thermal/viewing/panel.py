@@ -68,7 +68,7 @@ class Panel:
         return frame
 
     def describe(self, scene: Scene) -> None:
-        model = scene.model
+        model, tracks = scene.model, len(scene.model.movers.tracks)
         kind = f"{len(model.gaussians):,} Gaussians" if scene.has_gaussians else "a NeRF"
         self.status.content = text(
             "status",
@@ -76,6 +76,7 @@ class Panel:
             f"{len(scene.seconds):,} frames, {kind}" + f"; the fit is {scene.progress:.0%} done" * (scene.progress < 1),
             *["Each frame has a gain of its own, so values are relative."]
             * bool(model.sensor.response.levels[1].any()),
+            *[f"Tracks of movers, boxed in the restored frames: {tracks}"] * bool(tracks),
             *[scene.raw] if isinstance(scene.raw, str) else [],
         )
 

@@ -34,9 +34,9 @@ def test_importing_the_package_loads_nothing_and_the_api_needs_no_hydra():
 
 
 def test_a_time_a_pose_and_a_frame_give_one_picture(run):
-    restored, pose = run.restore(9), run.poses.world_from_camera[9]
+    restored, pose = run.restore(9, movers=False), run.poses.world_from_camera[9]
     assert run.pose_at(run.times[9]) == pytest.approx(pose)
-    assert np.array_equal(run.render(time=run.times[9]), restored)
+    assert np.array_equal(run.render(time=run.times[9], movers=False), restored)
     assert run.render(pose, time=run.times[9]) == pytest.approx(restored, abs=0.05)
     assert np.std(run.render(pose) - restored) < 0.05  # Only the level differs.
     assert np.abs(run.render(time=run.times[9] + 0.005) - restored).mean() > 3

@@ -174,7 +174,7 @@ def test_poses_in_utm_give_the_same_picture_and_points_in_their_own_frame(model)
 def test_a_click_on_either_frame_finds_the_pixel_that_is_drawn_there(model, aspect):
     counts = np.zeros((20, 30))
     counts[4, 21] = 1
-    pair = Pair({"Raw": counts, "Restored": counts})
+    pair = Pair({"Raw": counts, "Restored": counts}, [])
     sheet = pair.sheet(replace(Palette.of(model.footage), low=0, high=1, name="viridis"), aspect).astype(int)
     assert sheet.shape[1] / sheet.shape[0] == pytest.approx(aspect, rel=0.05)
     spots = np.argwhere((sheet[..., 0] > 200) & (sheet[..., 2] < 60))[:, ::-1]

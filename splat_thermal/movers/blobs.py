@@ -1,0 +1,81 @@
+"""The parts of a frame that the static scene does not explain."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+LEAST_NOISE = 0.002
+EDGE_SHARE = 0.04  # Of the contrast about a pixel, which is added to its noise: a scene's own flaws are at its edges.
+FAINT, CLEAR, STARK = 2.5, 5.0, 12.0  # Surprises. A blob reaches as far as the first, and must hold the second.
+CLEAR_PIXELS, STARK_PIXELS = 4, 9
+MOST_BLOBS = 64  # In a frame.
+_NEAR = np.ones((5, 5), np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class Blob:
+    frame: int
+    outline: np.ndarray  # [N, 1, 2], as OpenCV has it
+    centre: np.ndarray  # [2]
+    area: int
+    contrast: float  # The mean, weighted by its own size.
+    stark: bool
+
+    @cached_property
+    def box(self) -> np.ndarray:
+        """`[2, 2]`: its first pixel, and the one beyond its last."""
+        return np.array([self.outline.min((0, 1)), self.outline.max((0, 1)) + 1])
+
+    def grown(self, margin: int | np.ndarray) -> np.ndarray:
+        return self.box + np.array([[-1], [1]]) * margin
+
+    def mask(self, box: np.ndarray, margin: int = 0) -> np.ndarray:
+        return _filled([self.outline - box[0]], box[1] - box[0], margin)
+
+
+def crop(image: np.ndarray, box: np.ndarray) -> np.ndarray:
+    return image[..., box[0, 1] : box[1, 1], box[0, 0] : box[1, 0]]
+
+
+def _filled(outlines: list[np.ndarray], size: np.ndarray, margin: int) -> np.ndarray:
+    mask = cv2.drawContours(np.zeros(size[::-1], np.uint8), outlines, -1, (1,), cv2.FILLED)
+    return cv2.dilate(mask, np.ones((2 * margin + 1,) * 2, np.uint8)).astype(np.float32)
+
+
+def surprise(residual: np.ndarray, predicted: np.ndarray, usable: np.ndarray, least: float = LEAST_NOISE) -> np.ndarray:
+    """`[H, W]`: the local mean of a residual that is zero where not `usable`, over what noise and flaws would give."""
+    sizes = np.abs(residual[::5, ::5][usable[::5, ::5] > 0])
+    noise = max(1.48 * float(np.median(sizes)), least) if sizes.size else 1.0
+    expected = noise + EDGE_SHARE * cv2.morphologyEx(predicted, cv2.MORPH_GRADIENT, _NEAR)
+    return np.abs(cv2.blur(residual, (3, 3))) / expected
+
+
+def find_blobs(frame: int, residual: np.ndarray, surprises: np.ndarray) -> list[Blob]:
+    """The largest come first."""
+    if np.count_nonzero(surprises > CLEAR) < CLEAR_PIXELS:
+        return []
+    faint = cv2.morphologyEx((surprises > FAINT).view(np.uint8), cv2.MORPH_CLOSE, _NEAR)
+    blobs = []
+    for outline in cv2.findContours(faint, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        box = np.reshape(cv2.boundingRect(outline), (2, 2)).cumsum(0)
+        if np.count_nonzero(crop(surprises, box) > CLEAR) < CLEAR_PIXELS:
+            continue
+        mask = _filled([outline - box[0]], box[1] - box[0], 0)
+        own, sizes = crop(surprises, box) * mask, np.abs(crop(residual, box)) * mask
+        if np.count_nonzero(own > CLEAR) >= CLEAR_PIXELS:
+            moments, stark = cv2.moments(sizes), np.count_nonzero(own > STARK) >= STARK_PIXELS
+            centre = box[0] + np.array([moments["m10"], moments["m01"]]) / moments["m00"]
+            contrast = float((sizes * crop(residual, box)).sum() / moments["m00"])
+            blobs.append(Blob(frame, outline, centre, int(mask.sum()), contrast, bool(stark)))
+    return sorted(blobs, key=lambda blob: -blob.area)[:MOST_BLOBS]
+
+
+def covered(blobs: list[Blob], shape: tuple[int, ...], margin: int) -> np.ndarray:
+    """`[H, W]`: 1 on the blobs, and that far around them."""
+    mask = np.zeros(shape, np.float32)
+    for blob in blobs:  # One by one, since OpenCV leaves empty what two outlines share.
+        box = np.clip(blob.grown(margin), 0, shape[::-1])
+        np.maximum(crop(mask, box), blob.mask(box, margin), out=crop(mask, box))
+    return mask

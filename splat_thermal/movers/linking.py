@@ -1,0 +1,111 @@
+"""Follows blobs from frame to frame, and tells which of them travel over the scene."""
+
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+import cv2
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from splat_thermal.geometry.trajectory import STILLS_APART
+from splat_thermal.movers.blobs import Blob
+
+MOST_MISSED = 2  # Frames in a row.
+FEWEST_FRAMES = 4  # Of a track, with its centre clear of the frame's rim, where the scene is least well known.
+RIM = 0.05  # Of the frame's size.
+LEAST_TRAVEL = 0.05  # Of the frame's width. A glint wanders less.
+STRAIGHT = 0.6  # The least ratio of a stretch's net travel to the sum of its steps.
+STRONG = 0.07  # A contrast that reflections and the scene's own flaws seldom keep up.
+STEADY = 0.7  # The most by which a faint thing's steps change, over their size.
+_NEVER = 1e6
+
+
+@dataclass(eq=False)
+class Chain:
+    """Blobs of one thing. `drifts` are the velocities of the scene behind each, in pixels a second."""
+
+    blobs: list[Blob] = field(default_factory=list)
+    drifts: list[np.ndarray] = field(default_factory=list)
+
+    def steps(self, times: np.ndarray, last: int = 0) -> np.ndarray:
+        """`[N - 1, 2]`: its moves over the scene, from each blob to the next."""
+        blobs, drifts = self.blobs[-last:], np.array(self.drifts[-last:])
+        gaps = np.diff(times[[blob.frame for blob in blobs]])[:, None]
+        return np.diff([blob.centre for blob in blobs], axis=0) - gaps * (drifts[1:] + drifts[:-1]) / 2
+
+    def verdict(self, times: np.ndarray, size: np.ndarray) -> tuple[bool, bool]:
+        """Whether it is kept, and whether it makes a track."""
+        strong, stark = np.array([(abs(blob.contrast) > STRONG, blob.stark) for blob in self.blobs]).T
+        kept = bool((strong & stark).any())
+        if len(self.blobs) < FEWEST_FRAMES or not self.travels(times, size):
+            return kept, False
+        steps = self.steps(times)
+        change, step = (np.median(np.linalg.norm(part, axis=1)) for part in (np.diff(steps, axis=0), steps))
+        steady = bool(change < STEADY * step)
+        track = bool(strong.mean() > 0.5 or (steady and stark.mean() > 0.5))
+        return kept or steady or track, track
+
+    def travels(self, times: np.ndarray, size: np.ndarray) -> bool:
+        """Whether it goes far, and fairly straight, in some stretch of its frames."""
+        clear = np.array([(np.abs(blob.centre / size - 0.5) < 0.5 - RIM).all() for blob in self.blobs])
+        steps = self.steps(times)[clear[1:] & clear[:-1]]
+        places, lengths = (np.cumsum(np.insert(x, 0, 0, 0), 0) for x in (steps, np.linalg.norm(steps, axis=1)))
+        span = FEWEST_FRAMES - 1
+        while span <= len(steps):
+            net = np.linalg.norm(places[span:] - places[:-span], axis=1)
+            if ((net > LEAST_TRAVEL * size[0]) & (net > STRAIGHT * (lengths[span:] - lengths[:-span]))).any():
+                return True
+            span += span // 3
+        return False
+
+    def filled(self, others: dict[int, list[Blob]]) -> list[Blob]:
+        """With a blob for each frame in which it was too faint to find, unless it was within one of the `others`."""
+        blobs = self.blobs[:1]
+        for before, after in pairwise(self.blobs):
+            for frame in range(before.frame + 1, after.frame):
+                shift = (after.centre - before.centre) * (frame - before.frame) / (after.frame - before.frame)
+                centre, outline = before.centre + shift, before.outline + shift.round().astype(np.int32)
+                if all(cv2.pointPolygonTest(other.outline, centre, False) < 0 for other in others.get(frame, ())):
+                    blobs.append(replace(before, frame=frame, centre=centre, outline=outline))
+            blobs.append(after)
+        return blobs
+
+
+class Linker:
+    """It is given the frames in order."""
+
+    def __init__(self, times: np.ndarray) -> None:
+        self.times = times
+        self.chains: list[Chain] = []
+        self._open: list[Chain] = []
+
+    def add(self, frame: int, blobs: list[Blob], drifts: np.ndarray) -> None:
+        self._open = [
+            chain
+            for chain in self._open
+            if frame - (last := chain.blobs[-1].frame) <= MOST_MISSED + 1
+            and np.diff(self.times[last : frame + 1]).max() < STILLS_APART
+        ]
+        costs = np.array([self._costs(chain, blobs) for chain in self._open]).reshape(len(self._open), len(blobs))
+        pairs = zip(*linear_sum_assignment(costs), strict=True)
+        owners = {new: self._open[old] for old, new in pairs if costs[old, new] < _NEVER}
+        for index, (blob, drift) in enumerate(zip(blobs, drifts, strict=True)):
+            if (chain := owners.get(index)) is None:
+                self.chains.append(chain := Chain())
+                self._open.append(chain)
+            chain.blobs.append(blob)
+            chain.drifts.append(drift)
+
+    def _costs(self, chain: Chain, blobs: list[Blob]) -> list[float]:
+        """A pixel gathers all the time, so even a fast thing's streaks lie end to end."""
+        last, velocity, slack = chain.blobs[-1], chain.drifts[-1], 1.5
+        if len(chain.blobs) > 1:
+            gap = self.times[last.frame] - self.times[chain.blobs[-2].frame]
+            velocity, slack = velocity + chain.steps(self.times, 2)[0] / gap, 0.75
+        costs = []
+        for blob in blobs:
+            expected = last.centre + velocity * (self.times[blob.frame] - self.times[last.frame])
+            reach = slack * min(np.ptp(blob.box, axis=0).max(), np.ptp(last.box, axis=0).max()) + 3
+            miss, change = np.linalg.norm(blob.centre - expected) / reach, abs(np.log(blob.area / last.area))
+            costs.append(miss + change + blob.frame - last.frame if miss < 1 and change < 2 else _NEVER)
+        return costs

@@ -1,0 +1,131 @@
+import csv
+import shutil
+
+import cv2
+import h5py
+import numpy as np
+import pytest
+import torch
+
+import splat_thermal as st
+from splat_thermal.errors import InputError
+from splat_thermal.fitting.run_folder import load_model
+from splat_thermal.jobs.training import train
+from splat_thermal.movers import fast, patches
+from splat_thermal.movers.blobs import find_blobs, surprise
+from splat_thermal.movers.heeding import heed_cells
+from splat_thermal.movers.linking import Linker
+from splat_thermal.movers.patches import Movers, Patch
+from splat_thermal.settings.run import MethodSettings
+from splat_thermal.simulation.dataset import write_dataset
+from splat_thermal.simulation.settings import SimulationSettings
+
+PLACES = np.dstack(np.meshgrid(np.arange(80), np.arange(64))).astype(np.float32)
+
+
+@pytest.fixture(scope="module")
+def walked(small_settings, tmp_path_factory):
+    """A run whose recording is gone, and the true views' stamps, images and masks."""
+    root = tmp_path_factory.mktemp("figure")
+    write_dataset("indoor_fast", SimulationSettings(width=112, seconds=0.6, movers=["figure"]), root)
+    run = train(small_settings(200, data={"root": str(root)}, out=str(tmp_path_factory.mktemp("run"))))
+    with h5py.File(root / "fast_indoor/pseudo_ground_truth_adk_right.h5") as views:
+        stamps, images = views["image_rendered/timestamps"][:], views["image_rendered/images"][:]
+    with h5py.File(root / "fast_indoor/movers.h5") as movers:
+        masks = movers["figure/masks"][:] == 1
+    shutil.rmtree(root)
+    return run, stamps, images.astype(float), masks
+
+
+def test_restore_keeps_the_figure_unless_told_to_remove_it(walked, command):
+    run, stamps, images, masks = walked
+    errors = {}
+    for movers in ("keep", "remove"):
+        assert command("restore", f"run={run}", f"out={movers}", "lens=undistorted", f"movers={movers}") is None
+        frames = [cv2.imread(f"{movers}/{stamp}.png", cv2.IMREAD_UNCHANGED) for stamp in stamps]
+        errors[movers] = np.array([error[mask].mean() for error, mask in zip(abs(images - frames), masks, strict=True)])
+    assert errors["keep"].max() < 45
+    assert np.median(errors["remove"]) > 150
+
+
+def test_the_track_is_in_the_table_and_the_report(walked):
+    run = walked[0]
+    with (run / "tracks.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["track"] == "1"]
+    assert len(rows) > 25
+    assert np.median([float(row["value"]) for row in rows]) == pytest.approx(23_400, abs=80)
+    assert "Track 1 lasts" in (run / "report.html").read_text()
+
+
+def test_the_api_and_the_scores_have_the_same_picture(walked):
+    run, model = st.load_run(walked[0], "cpu"), load_model(walked[0], torch.device("cpu"))
+    assert np.allclose(run.restore(9), model.picture(9, model.lens), atol=0.5)
+    assert np.abs(run.restore(9) - run.restore(9, movers=False)).max() > 200
+
+
+def test_a_static_scene_has_no_tracks_and_a_rival_looks_for_none(small_run, small_settings):
+    assert not load_model(small_run, torch.device("cpu")).movers.tracks
+    assert not (small_run / "tracks.csv").exists()
+    assert not small_settings(1, method=MethodSettings(name="blend")).finds_movers
+
+
+@pytest.mark.parametrize("change", [{"movers": ["dog"]}, {"movers": ["ball", "ball"]}, {"ball_speed": 5.0}])
+def test_bad_movers_are_refused(change):
+    with pytest.raises(InputError, match="movers"):
+        SimulationSettings(**change).check()
+
+
+def disc(x, y, radius=5):
+    return (np.linalg.norm(PLACES - (x, y), axis=-1) < radius).astype(np.float32)
+
+
+@pytest.mark.parametrize("contrast", [0.5, -0.5])
+def test_a_mover_is_not_heeded_and_a_ghost_is(contrast):
+    mover, ghost = contrast * disc(25, 30), contrast * disc(55, 30)
+    heed = heed_cells(mover - ghost, ghost, np.ones_like(ghost))
+    assert heed[30, 25] < 0.01
+    assert heed[30, 55] == 1
+    assert heed_cells(-ghost, ghost, np.ones_like(ghost)) is None
+
+
+@pytest.mark.parametrize(
+    ("contrast", "drift", "verdict"), [(0.5, 0, (True, True)), (0.5, 180, (True, False)), (0.02, 0, (True, False))]
+)
+def test_only_a_clear_thing_that_travels_over_the_scene_makes_a_track(contrast, drift, verdict):
+    times, flat = np.arange(10) / 60, np.zeros((64, 80), np.float32)
+    linker = Linker(times)
+    for frame in range(10):
+        residual = contrast * disc(20 + 3 * frame, 30)
+        linker.add(frame, find_blobs(frame, residual, surprise(residual, flat, flat + 1)), np.array([[drift, 0]]))
+    (chain,) = linker.chains
+    assert chain.verdict(times, np.array([80, 64])) == verdict
+
+
+def test_a_streak_gives_back_a_sharp_thing_and_its_path():
+    """A square that goes further than its own size in a frame, seen in three frames over stripes."""
+    ages = np.linspace(0, 1, 12)
+    weights = np.exp(-2 * ages) / np.exp(-2 * ages).sum()
+    places = np.tile(PLACES[24:40, 10:70].reshape(-1, 1, 2), (3, 1, 1))
+    times = np.repeat([-0.5, 0.5, 1.5], len(places) // 3)[:, None] - ages
+    inside = np.clip(4.5 - np.abs(places - (40, 32) - times[..., None] * (12, 1)), 0, 1).prod(-1)
+    behind = 0.2 * np.sin(places[..., 0]) + 0 * times
+    parts = places, times, weights + 0 * times, behind, (inside * (0.8 - behind)) @ weights
+    sprite = fast.Sprite(15, 1, 4, np.array([[41.0, 31], [11, 0], [0, 0]]))
+    assert sprite.fit(fast.Evidence(*(torch.tensor(part).float() for part in parts))) < 0.02
+    patch, image = sprite.patch(0, 1, 0.0, 1.0), np.zeros((64, 80), np.float32)
+    assert patch.path[:2] == pytest.approx(np.array([[40, 32], [12, 1]]), abs=0.4)
+    patch.draw(image, PLACES, 1.0)
+    square = 0.8 * np.clip(4.5 - np.abs(PLACES - (52, 33)), 0, 1).prod(-1)
+    assert np.abs(image - square).sum() < 0.25 * square.sum()
+
+
+def test_patches_stay_within_their_room_and_come_back_from_a_checkpoint(monkeypatch):
+    monkeypatch.setattr(patches, "MOST_BYTES", 20_000)
+    layers, movers = np.random.default_rng(0).random((60, 60, 2)), Movers()
+    for frame in range(10):
+        patch = Patch(frame, 1, np.ones((3, 2)), np.ones(2), 0.5, np.zeros(2), np.full(2, 60))
+        movers.add(patch.holding(layers), 1 / (10 - frame))
+    assert movers.bytes <= 20_000
+    for before, after in zip(movers, Movers.from_state(movers.state()), strict=True):
+        assert np.array_equal(before.layers, after.layers)
+        assert after.layers.mean() == pytest.approx(layers.mean(), abs=0.01)
