@@ -9,7 +9,7 @@ from splat_thermal.fitting.fit import Fit
 from splat_thermal.movers.blobs import Blob, find_blobs, surprise
 from splat_thermal.movers.heeding import CELLS, heed_cells
 from splat_thermal.movers.keeping import keep
-from splat_thermal.movers.linking import Linker
+from splat_thermal.movers.linking import Chain, Linker
 from splat_thermal.movers.sightings import Sighting
 
 INSTANT = 0.002  # Seconds.
@@ -27,6 +27,7 @@ def heed(error: Tensor, image: Tensor, usable: Tensor) -> Tensor | None:
 class Search:
     def __init__(self, fit: Fit) -> None:
         self.fit, self.sensor, self.times = fit, fit.model.sensor, fit.model.sensor.motion.times.numpy()
+        self.size = np.array([self.sensor.lens.width, self.sensor.lens.height])
         self.found: dict[int, tuple[list[Blob], np.ndarray]] = {}
 
     def look(self, frame: int, image: Tensor) -> None:
@@ -49,13 +50,20 @@ class Search:
         before, after = (lens.project(torch.from_numpy(x[:, :2] / x[:, 2:])).numpy() for x in (rays, ends))
         return (after - before) / INSTANT
 
-    def finish(self) -> None:
-        model, sensor, linker = self.fit.model, self.sensor, Linker(self.times)
+    def _chains(self) -> list[Chain]:
+        linker = Linker(self.times)
         for frame in sorted(self.found):
             linker.add(frame, *self.found[frame])
+        return linker.chains
+
+    def has_tracks(self) -> bool:
+        return any(chain.verdict(self.times, self.size)[1] for chain in self._chains())
+
+    def finish(self) -> None:
+        model, sensor = self.fit.model, self.sensor
         delay = sensor.delay + sensor.timing[2].item() * model.delays
 
         def sight(frame: int) -> Sighting:
             return Sighting(sensor, model.gaussians, self.fit.request(frame, True), self.fit.target(frame), delay)
 
-        keep(model.movers, linker.chains, sight, self.times, np.array([sensor.lens.width, sensor.lens.height]))
+        keep(model.movers, self._chains(), sight, self.times, self.size)

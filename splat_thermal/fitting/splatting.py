@@ -120,7 +120,9 @@ class SplatFit(Fit):
             self._review(frames, len(frames) == len(self.fitted), search)
             levels.spread_out(sensor.response, sensor.motion.times.numpy(), frames)
         if search and any(blobs for blobs, _ in search.found.values()):
-            self._review(np.setdiff1d(np.arange(len(self.held_out)), frames), True, search)
+            self._review(np.setdiff1d(self.fitted, frames), True, search)
+            if self.held_out.any() and search.has_tracks():  # For their own restored frames alone.
+                self._review(np.flatnonzero(self.held_out), True, search)
             search.finish()
 
     def _review(self, frames: np.ndarray, may_carry: bool, search: moving.Search | None) -> None:
