@@ -19,7 +19,8 @@ def mark_tracks(image: np.ndarray, patches: list[Patch], zoom: int) -> None:
     """A numbered box about each track, on an RGB frame that is enlarged by `zoom`."""
     for patch in patches:
         if patch.track:
-            first, last = ((patch.centre() + 0.5 + side * (patch.size / 2 + 2)) * zoom for side in (-1, 1))
+            middle = patch.centre() + patch.corner + patch.extent / 2
+            first, last = ((middle + 0.5 + side * (patch.size / 2 + 2)) * zoom for side in (-1, 1))
             cv2.rectangle(image, first.round().astype(int), last.round().astype(int), TINT)
             corner = np.maximum(first + np.array([2, -4]), (0, 14)).astype(int)
             cv2.putText(image, str(patch.track), corner, 0, 0.5, TINT, 1, cv2.LINE_AA)
