@@ -43,7 +43,9 @@ def information(slopes: Tensor, weights: Tensor) -> np.ndarray:
 
 
 class Aligner:
-    def __init__(self, sensor: Sensor, retimes: bool, remounts: bool) -> None:
+    def __init__(self, sensor: Sensor, retimes: bool, remounts: bool, turned: float) -> None:
+        """`turned` is the angle by which features have changed the mounting, which may be wrong by as much."""
+        self.shared_doubt = CLOCK_DOUBT, *[MOUNTING_DOUBT + turned] * 3
         self.sensor, self.focal, count = sensor, sensor.lens.focal, len(sensor.motion.times)
         self.retimes, self.remounts = retimes, remounts
         self.measured, self.information = np.zeros((count, 6)), np.zeros((count, 6, 6))
@@ -114,7 +116,7 @@ class Aligner:
         smoothed = solveh_banded(self._precision(), weighted, lower=True)
         normal = weighted.T @ (columns.reshape(weighted.shape) - smoothed)
         # The clock and the mounting have priors of their own, for motion that cannot tell them from the rest.
-        ridge = np.diag([*(np.array([CLOCK_DOUBT, *[MOUNTING_DOUBT] * 3]) * self.focal) ** -2, *[1e-9] * 7])
+        ridge = np.diag([*(np.array(self.shared_doubt) * self.focal) ** -2, *[1e-9] * 7])
         amounts = np.linalg.solve(normal[:-1, :-1] + ridge, normal[:-1, -1])
         return (smoothed[:, -1] - smoothed[:, :-1] @ amounts).reshape(-1, 6), amounts
 

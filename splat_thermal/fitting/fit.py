@@ -42,7 +42,8 @@ class Fit(ABC):
         for name, rates in schedule.sensor_rates(settings, model.start.estimated, 0).items():
             self.adams[name] = Adam(sensor.get_parameter(name).requires_grad_(any(rates)), schedule.BETAS)
         sensor.motion.twists.requires_grad_(refine.poses)
-        self.aligner = Aligner(sensor, *(name in model.start.estimated for name in ("time_offset", "mounting")))
+        retimes, remounts = (name in model.start.estimated for name in ("time_offset", "mounting"))
+        self.aligner = Aligner(sensor, retimes, remounts, float(np.linalg.norm(model.start.mounting)))
         self.gains = refine.levels and (model.footage.bits == 8 if refine.gains is None else refine.gains)
 
     @property

@@ -13,6 +13,7 @@ from splat_thermal.movers.linking import Chain, Linker
 from splat_thermal.movers.sightings import Sighting
 
 INSTANT = 0.002  # Seconds.
+FEWEST_STEPS = 100  # With fewer, the scene is so rough that its flaws pass for movers.
 
 
 def heed(error: Tensor, image: Tensor, usable: Tensor) -> Tensor | None:

@@ -115,7 +115,7 @@ class SplatFit(Fit):
         No more frames are read than the fit did, unless they show something that moves.
         """
         sensor, frames = self.model.sensor, self.fitted[:: -(-len(self.fitted) // self.steps)]
-        search = moving.Search(self) if self.settings.finds_movers else None
+        search = moving.Search(self) if self.settings.finds_movers and self.steps >= moving.FEWEST_STEPS else None
         if self.settings.refine.levels or search:
             self._review(frames, len(frames) == len(self.fitted), search)
             levels.spread_out(sensor.response, sensor.motion.times.numpy(), frames)

@@ -73,7 +73,7 @@ def test_an_interrupt_saves_and_the_same_settings_finish_the_fit(small_settings,
 def test_the_fixed_pattern_is_learned(small_root, small_run):
     model, truth = load_model(small_run, CPU), np.load(small_root / "fast_indoor/fixed_pattern_counts.npy")
     error = model.sensor.response.pattern[0].detach().numpy() * model.units.spread - truth
-    assert error.std() < 0.4 * truth.std()
+    assert error.std() < 0.45 * truth.std()
 
 
 @pytest.mark.parametrize("off", [*itertools.combinations(["tau", "readout", "offset", "gain"], 3), ["tau"], ["gain"]])

@@ -1,6 +1,7 @@
 import resource
 import weakref
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -27,8 +28,9 @@ def test_5000_frames_are_fitted_with_128_open_files_and_never_held_in_memory(sma
 
     monkeypatch.setattr(Frames, "__getitem__", counted)
     monkeypatch.setattr(training, "format_report", lambda *_: "")
+    taken = len(list(Path("/dev/fd").iterdir()))  # Other tests leave files open. Alone, it is under 28.
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (128, limits[1]))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (taken + 100, limits[1]))
     try:
         run = training.train(RunSettings(data, sensor, device="cpu", **rest))
     finally:
