@@ -144,7 +144,7 @@ def _march_ray(
         store(scratch, WIDE + 3 * WIDTH, w)
         for lane in range(WIDTH):
             cell, step = np.uint64(np.int64(scratch[WIDE + lane])), first + lane
-            if not flat[cell] and step != last:
+            if not flat[cell] & (MET - 1) and step != last:  # Another thread may have marked a closed cell.
                 continue
             if marks and flat[cell] < MET:
                 flat[cell] |= MET

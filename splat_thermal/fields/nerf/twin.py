@@ -71,7 +71,7 @@ def march(table: Tensor, mlp: Tensor, volume: Volume, rays: Tensor, jitters: Ten
 
     with torch.no_grad():
         numbers = cell_numbers(contracted(rays[:, :1] + distances[..., None] * rays[:, 1:], volume.cells), volume.cells)
-        solid = volume.cells.view(-1)[numbers] > 0
+        solid = volume.cells.view(-1)[numbers] % MET > 0
         solid[:, -1] = True
         steps = solid.byte().argsort(dim=1, descending=True, stable=True)[:, :MOST_SAMPLES]
         taken = solid.gather(1, steps)
