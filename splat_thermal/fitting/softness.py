@@ -11,7 +11,7 @@ from torch import Tensor
 from splat_thermal.fitting.probes import probed, probed_layers
 from splat_thermal.sensor.response import Response, diffusion
 
-SHARPEST = 0.1  # The share of the frames that are taken to have no blur.
+SHARPEST = 0.02  # The share of the frames that are taken to have no blur.
 MOST = 1.0  # Square pixels.
 PACE = 0.6  # The share of a Gauss-Newton step that is taken.
 
