@@ -1,18 +1,26 @@
 """The rasteriser on gsplat."""
 
+from pathlib import Path
+
 import gsplat
 import torch
 from torch import Tensor
 
 from splat_thermal.errors import InputError
 from splat_thermal.raster.interface import DILATION, LOG_SCALE, LOGIT_OPACITY, MEAN, VALUE, WXYZ, Views
+from splat_thermal.raster.toolkit import compilers, progress
 
 
 def build() -> None:
     """Load gsplat's kernels, which compiles them at first use."""
-    fix = "Install the CUDA toolkit that matches torch, with nvcc on the PATH, or run with device=cpu."
+    fix = (
+        "It needs a C++ compiler and the nvcc that matches torch: on Linux, pip install '.[cuda]' in the checkout "
+        "brings that. Or run with device=cpu."
+    )
+    sources = [path for path in Path(gsplat.__file__).parent.glob("cuda/csrc/*") if path.suffix in (".cu", ".cpp")]
     try:  # gsplat calls a private function of torch's, so versions that do not suit each other raise a TypeError.
-        from gsplat.cuda._backend import _C as kernels
+        with compilers(), progress("gsplat_cuda", len(sources) + 1):  # The bindings are one more.
+            from gsplat.cuda._backend import _C as kernels
     except (ImportError, OSError, RuntimeError, TypeError) as error:
         raise InputError(f"gsplat could not compile its CUDA kernels ({str(error)[-500:]}). {fix}") from error
     if kernels is None:
