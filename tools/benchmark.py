@@ -26,6 +26,7 @@ PARTS = {
     "score": quality.to_score,
     "commands": commands.cold_starts,
     "compile": commands.compiling,
+    "rivals": quality.rivals,
     "defaults": quality.defaults,
     "long": quality.long_clip,
 }

@@ -48,9 +48,9 @@ class Bench:
     def goal(self, cpu: str, gpu: str) -> str:
         return cpu if self.device == "cpu" else gpu
 
-    def guess(self, name: str, scene: Scene) -> int:
+    def guess(self, name: str, scene: Scene, otherwise: int = FIRST_GUESS) -> int:
         """The last number serves for all further scenes, and for the slow ones."""
-        steps = self.guesses.get(name, [FIRST_GUESS])
+        steps = self.guesses.get(name, [otherwise])
         return steps[min(self.scenes.index(scene), len(steps) - 1) if scene in self.scenes else -1]
 
     def once(self, tree: Tree, what: list[Any], measure: Callable[[Path], Any]) -> Any:

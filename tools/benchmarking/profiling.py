@@ -22,7 +22,7 @@ def owner(frame: FrameType | None) -> str:
     return ""
 
 
-def shares(call: Callable[[], object]) -> dict[str, float]:
+def shares(call: Callable[[], object], repeats: int) -> dict[str, float]:
     """They sum to 1. The time that it takes to keep count is left out."""
     spent: dict[str, float] = defaultdict(float)
     current, since = "", perf_counter()
@@ -35,7 +35,8 @@ def shares(call: Callable[[], object]) -> dict[str, float]:
 
     sys.setprofile(hook)
     try:
-        call()
+        for _ in range(repeats):
+            call()
     finally:
         sys.setprofile(None)
     spent.pop("", None)

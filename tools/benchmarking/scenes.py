@@ -5,7 +5,7 @@ from dataclasses import asdict, fields
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import cast
 
 import numpy as np
 import torch
@@ -38,7 +38,7 @@ class Scene:
         ConfigStore.instance().store("schema", RunSettings)
         with initialize_config_dir(str(shipped("conf")), version_base="1.3"):
             config = compose("train", [for_hydra(word, RunSettings, False) for word in self.typed])
-        self.settings: Any = OmegaConf.to_object(config)
+        self.settings = cast(RunSettings, OmegaConf.to_object(config))
         self.settings.check()
 
     @cached_property
@@ -55,7 +55,7 @@ class Scene:
     def label(self) -> str:
         data, stream = self.settings.data, self.capture.thermal
         files = [Path(path).name for path in (data.root, data.poses) if path]
-        name = ", ".join(files if data.root else [self.capture.name, *files]) + " (simulated)" * self.capture.simulated
+        name = ", ".join([self.capture.name, *files]) + " (simulated)" * self.capture.simulated
         return f"{name}, {len(stream):,} frames of {stream.lens.width}x{stream.lens.height}"
 
     @cached_property

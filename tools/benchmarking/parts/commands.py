@@ -59,7 +59,7 @@ def answers(bench: Bench) -> Iterator[Row]:
     found = bench.once(bench.today, ["answers"], measure)
     for name, seconds in zip(ANSWERS, found, strict=True):
         share: Row = {"Share of that import": Number(seconds / found[0], 2), "Goal": "0.2"}
-        yield {"Command": name, "Seconds": Number(seconds, 2)} | ({} if name == "import torch" else share)
+        yield {"Command": name, "Seconds": Number(seconds, 2), **({} if name == "import torch" else share)}
 
 
 def _session(bench: Bench, scene: Scene, folder: Path) -> dict[str, float]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import cache, partial
+from itertools import product
 
 from benchmarking.bench import Bench
 from benchmarking.scenes import Scene
@@ -37,29 +38,33 @@ class Entrant:
         }
 
 
-def _blend(bench: Bench, scene: Scene) -> Entrant:
-    return Entrant(bench, bench.baseline, scene, "blend", bench.options.blend_steps)
-
-
 @cache
 def _thermal(bench: Bench, scene: Scene) -> Entrant:
     return Entrant(bench, bench.today, scene, "thermal", bench.guess("thermal", scene))
 
 
+@cache
+def _raced(bench: Bench, scene: Scene) -> tuple[Entrant, float, Reached]:
+    """The baseline's blend, its score, and when thermal has that."""
+    blend = Entrant(bench, bench.baseline, scene, "blend", bench.options.blend_steps)
+    return blend, blend.trials[0].score, _thermal(bench, scene).reach(blend.trials[0].score)
+
+
 def race(bench: Bench) -> Iterator[Row]:
     """Time to the score of the baseline's blend."""
-    leaders = []
-    for scene in bench.scenes:  # The rivals come last, since their searches may be long.
-        thermal, blend = _thermal(bench, scene), _blend(bench, scene)
-        score = blend.trials[0].score
-        yield thermal.row(score, ours := thermal.reach(score), ours)
+    for scene in bench.scenes:
+        blend, score, ours = _raced(bench, scene)
+        yield _thermal(bench, scene).row(score, ours, ours)
         yield blend.row(score, Reached(blend.trials[0]), ours, "10x")
-        leaders.append((scene, score, ours))
-    for method in bench.options.rivals:
-        for scene, score, ours in leaders:
-            rival = Entrant(bench, bench.today, scene, method, bench.guess(method, scene))
-            found = rival.reach(score, bench.options.patience * ours.trial.seconds)
-            yield rival.row(score, found, ours, bench.goal("5x", "3x") * (method == "blend"))
+
+
+def rivals(bench: Bench) -> Iterator[Row]:
+    """Today's rivals' time to the score of the baseline's blend."""
+    for method, scene in product(bench.options.rivals, bench.scenes):
+        _, score, ours = _raced(bench, scene)
+        rival = Entrant(bench, bench.today, scene, method, bench.guess(method, scene, round(ours.trial.steps)))
+        found = rival.reach(score, bench.options.patience * ours.trial.seconds)
+        yield rival.row(score, found, ours, bench.goal("5x", "3x") * (method == "blend"))
 
 
 def to_score(bench: Bench) -> Iterator[Row]:

@@ -12,5 +12,5 @@ from splat_thermal.raster.backends import choose_device
 
 def probe(run: str, device: str, stamps_ns: list[int], lens: dict[str, Any], file: str) -> None:
     model = load_model(Path(run), choose_device(device))
-    through = Lens(**lens | {name: tuple(lens[name]) for name in ("intrinsics", "coefficients")})
+    through = Lens(lens["width"], lens["height"], tuple(lens["intrinsics"]), lens["model"], tuple(lens["coefficients"]))
     np.save(file, [model.restore(model.footage.stamps_ns.index(stamp), through) for stamp in stamps_ns])

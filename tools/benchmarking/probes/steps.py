@@ -58,4 +58,4 @@ def probe(run: str, device: str, methods: list[str], repeats: int, profiled: boo
                 torch.cuda.synchronize(chosen)
             seconds[name] += (time.perf_counter() - began) * (lap >= 0) / (turn * repeats)
     found = {"seconds": seconds, "gaussians": len(first.model.gaussians), "error": np.mean(first.errors[-repeats:])}
-    return found | {"shares": shares(lambda: [first.step() for _ in range(repeats)]) if profiled else {}}
+    return found | {"shares": shares(first.step, repeats) if profiled else {}}
