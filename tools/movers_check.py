@@ -1,9 +1,11 @@
-"""Scores a run on a simulated scene with movers against the truth, and against a run on the same scene without them.
+"""Scores every frame of a run on a simulated scene with movers, against the truth and a run without the movers.
 
-usage: python tools/movers_check.py RUN EMPTY_RUN
+usage: python tools/movers_check.py RUN [EMPTY_RUN]
 """
 
 import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -18,94 +20,104 @@ from splat_thermal.jobs.opening import located
 from splat_thermal.quality.scores import psnr
 from splat_thermal.sensor.inversion import unlagged
 from splat_thermal.simulation.dataset import MARKER
+from splat_thermal.simulation.imaging import Timing, thermal_image
 from splat_thermal.simulation.motion import plan_walk
 from splat_thermal.simulation.movers import load_movers
+from splat_thermal.simulation.overlay import overlay
 from splat_thermal.simulation.rig import build_rig
+from splat_thermal.simulation.sampling import pixel_samples
 from splat_thermal.simulation.scenes import load_scene
 from splat_thermal.simulation.settings import SimulationSettings
-from splat_thermal.simulation.world import COUNTS_PER_KELVIN
+from splat_thermal.simulation.world import COUNTS_PER_KELVIN, LEVEL, load_world
 
 PEAK = 10 * COUNTS_PER_KELVIN
 LEAST_PIXELS = 6
+SINCE = np.linspace(-0.5, 0.5, 9) / 60  # The times about each frame, in seconds, at which the ball is compared.
 
 
-def read(folder: Path, file: str, name: str) -> np.ndarray:
-    with h5py.File(folder / f"{file}.h5", locking=False) as opened:
-        return opened[name][:]
+@dataclass(frozen=True)
+class Truth:
+    """Of one frame, through the camera's own lens."""
+
+    raw: np.ndarray
+    bare: np.ndarray
+    sharp: np.ndarray
+    masks: dict[str, np.ndarray]
+    ball: tuple[np.ndarray, float] | None  # Its path and diameter, if its centre is in view and not hidden.
 
 
-def views(model: Model, empty: Model, folder: Path, empty_folder: Path, names: list[str], tau: float) -> None:
-    truth, stamps = "pseudo_ground_truth_adk_right", model.footage.stamps_ns
-    frames = [stamps.index(stamp) for stamp in read(folder, truth, "image_rendered/timestamps").tolist()]
-    true, bare = (read(place, truth, "image_rendered/images").astype(float) for place in (folder, empty_folder))
-    lens, raw = model.lens.undistorted(), read(folder, "adk_right", "image_raw/images").astype(np.float32)
-    restored = np.array([model.picture(frame, lens) for frame in frames])
-    for title, run in (("with", model), ("without", empty)):
-        errors = np.array([run.render(run.pose(frame), lens, frame) for frame in frames]) - bare
-        scores = [psnr(error[own], PEAK) for error, own in zip(errors, true == bare, strict=True)]
-        print(f"Static part {title} movers: {np.mean(scores):.2f} dB")
-    where = model.lens.project(lens.rays).float().numpy()
-    for name in names:
-        masks, shares, gains = read(folder, "movers", f"{name}/masks").astype(float), [], []
-        for mask, frame, ours, wanted, behind in zip(masks, frames, restored, true, bare, strict=True):
-            contrast = (wanted - behind) * (mask > 0.5)
-            if (mask > 0.5).sum() >= LEAST_PIXELS and np.abs(contrast[mask > 0.5]).mean() >= COUNTS_PER_KELVIN:
-                shares.append(
-                    np.minimum((ours - behind) * np.sign(contrast), np.abs(contrast)).sum() / np.abs(contrast).sum()
-                )
-                plain = unlagged(raw[frame], raw[frame - 1], (stamps[frame] - stamps[frame - 1]) * 1e-9, tau)[0]
-                plain = cv2.remap(plain, where, np.empty(0), cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+def truths(model: Model, scene: str, root: Path) -> Iterator[Truth]:
+    settings, named = SimulationSettings(**yaml.safe_load((root / MARKER).read_text())["settings"]), load_scene(scene)
+    with h5py.File(root / named.folder / "adk_right.h5", locking=False) as opened:
+        raws = opened["image_raw/images"][:].astype(np.float32)
+    seconds, lens = (np.array(model.footage.stamps_ns) - model.footage.stamps_ns[0]) * 1e-9, model.lens
+    walk, camera = plan_walk(named, seconds[-1]), build_rig(settings).thermal
+    world, samples = load_world(named.place, settings.seed, 1), pixel_samples(64, 0.0, 0.0)
+    movers = dict(zip(settings.movers, load_movers(named.place, settings), strict=True))
+    for raw, time in zip(raws, seconds, strict=True):
+        bare, rows, ball = thermal_image(world, camera, walk, time, Timing()), np.full(lens.height, time), None
+        sharp = bare - LEVEL
+        covers = overlay(sharp, world, world.counts_above_level, [*movers.values()], camera, walk, rows, samples)
+        masks = dict(zip(movers, covers.astype(np.float32), strict=True))
+        if "ball" in masks and masks["ball"].any():
+            poses = walk(time + SINCE) @ camera.rig_from_camera
+            seen = np.einsum("nji,nj->ni", poses[:, :3, :3], movers["ball"].path(time + SINCE) - poses[:, :3, 3])
+            path = lens.project(torch.from_numpy(seen[:, :2] / seen[:, 2:])).numpy()
+            x, y = path[len(path) // 2].round().astype(int)
+            if 0 <= x < lens.width and 0 <= y < lens.height and masks["ball"][y, x] > 0.5:
+                ball = path, 2 * movers["ball"].capsules(SINCE)[0, 0, 6] * lens.focal / seen[:, 2].mean()
+        yield Truth(raw, bare, sharp + LEVEL, masks, ball)
+
+
+def _followed(model: Model, frame: int, path: np.ndarray, diameter: float) -> tuple[float, bool]:
+    """The trajectory IoU, and whether the direction is right. A frame in which the ball has no track scores nothing."""
+    tracked = [patch for patch in model.movers.at(frame) if patch.track]
+    if not (patch := min(tracked, key=lambda patch: np.linalg.norm(patch.centre() - path.mean(0)), default=None)):
+        return 0.0, False
+    apart = np.minimum(np.linalg.norm(patch.centre(SINCE[:, None]) - path, axis=1) / diameter, 1)
+    shared = (np.arccos(apart) - apart * np.sqrt(1 - apart**2)) * 2 / np.pi
+    return float(np.mean(shared / (2 - shared))), bool(shared.any() and patch.path[1] @ (path[-1] - path[0]) > 0)
+
+
+def check(model: Model, empty: Model | None, views: Iterable[Truth]) -> None:
+    lens, stamps, tau = model.lens, model.footage.stamps_ns, model.sensor.timing[0].item()
+    still, ball, before = [], {}, None
+    kept: dict[str, dict[int, tuple[float, float]]] = {}
+    for frame, truth in enumerate(views):
+        ours, clear = model.picture(frame, lens), sum(truth.masks.values()) == 0
+        runs = (run.render(run.pose(frame), lens, frame) for run in (model, empty or model))
+        still.append([1 - np.mean(clear), *(psnr((image - truth.bare)[clear], PEAK) for image in (*runs, ours))])
+        plain = truth.raw
+        if before is not None:
+            plain = unlagged(truth.raw, before, (stamps[frame] - stamps[frame - 1]) * 1e-9, tau)[0]
+        for name, mask in truth.masks.items():
+            wanted, got = ((image - truth.bare)[mask > 0.5] for image in (truth.sharp, ours))
+            if len(wanted) >= LEAST_PIXELS and np.abs(wanted).mean() >= COUNTS_PER_KELVIN:
+                share = np.minimum(got * np.sign(wanted), np.abs(wanted)).sum() / np.abs(wanted).sum()
                 near = cv2.dilate(mask, np.ones((lens.width // 20 + 1,) * 2)) > 0
-                gains.append(psnr((ours - wanted)[near], PEAK) - psnr((plain - wanted)[near], PEAK))
+                gain = psnr((ours - truth.sharp)[near], PEAK) - psnr((plain - truth.sharp)[near], PEAK)
+                kept.setdefault(name, {})[frame] = share, gain
+        if truth.ball:
+            ball[frame] = _followed(model, frame, *truth.ball)
+        before = truth.raw
+
+    cover, scene, other, restored = np.mean(still, 0)
+    print(f"Movers cover {cover:.1%}, and make {len(model.movers.tracks)} tracks.")
+    print(f"The rest: {scene:.2f} dB, {restored:.2f} with them drawn" + f", {other:.2f} in the empty run" * bool(empty))
+    for name, frames in kept.items():
+        shares, gains = np.array([*frames.values()]).T
+        short = {frame: round(float(share), 2) for frame, (share, _) in frames.items() if share < 0.7}
         print(
-            f"{name}: covers {masks.mean():.1%}; contrast in place {np.round(shares, 2)}; "
-            f"crops gain {np.mean(gains or [np.nan]):.1f} dB"
+            f"{name}: in {len(frames)} frames, median contrast {np.median(shares):.0%}, least {shares.min():.0%}; "
+            f"crops gain {gains.mean():.1f} dB; under 70%: {short or 'none'}"
         )
-
-
-def ball(model: Model, scene: str, settings: SimulationSettings) -> None:
-    """In the frames that hold its centre at their timestamp. One in which it has no track scores nothing."""
-    named, seconds = load_scene(scene), (np.array(model.footage.stamps_ns) - model.footage.stamps_ns[0]) * 1e-9
-    walk, mount = plan_walk(named, seconds[-1]), build_rig(settings).thermal.rig_from_camera
-    (mover,) = (mover for mover in load_movers(named.place, settings) if mover.name == "ball")
-    since, lens, overlaps, right = np.linspace(-0.5, 0.5, 9) * np.median(np.diff(seconds)), model.lens, [], []
-    for frame, time in enumerate(seconds):
-        poses = walk(time + since) @ mount
-        seen = np.einsum("nji,nj->ni", poses[:, :3, :3], mover.path(time + since) - poses[:, :3, 3])
-        rays = seen[:, :2] / seen[:, 2:]
-        path, diameter = (
-            lens.project(torch.from_numpy(rays)).numpy(),
-            2 * mover.capsules(since)[0, 0, 6] * lens.focal / seen[4, 2],
-        )
-        if (
-            seen[4, 2] > 0
-            and np.abs(rays[4]).max() < 1
-            and ((path[4] > 0) & (path[4] < (lens.width, lens.height))).all()
-        ):
-            tracked = [patch for patch in model.movers.at(frame) if patch.track]
-            patch = min(tracked, key=lambda patch: np.linalg.norm(patch.centre() - path[4]), default=None)
-            apart = (
-                np.minimum(np.linalg.norm(patch.centre(since[:, None]) - path, axis=1) / diameter, 1) if patch else 1
-            )
-            shared = (np.arccos(apart) - apart * np.sqrt(1 - apart**2)) * 2 / np.pi
-            overlaps.append(np.mean(shared / (2 - shared)))
-            right.append(bool(patch and overlaps[-1] and patch.path[1] @ (path[-1] - path[0]) > 0))
-    print(f"ball: trajectory IoU {np.mean(overlaps):.2f}; right direction in {sum(right)} of {len(right)} frames")
-
-
-def check(model: Model, empty: Model, scene: str, root: Path, empty_root: Path) -> None:
-    settings = SimulationSettings(**yaml.safe_load((root / MARKER).read_text())["settings"])
-    folder = load_scene(scene).folder
-    views(model, empty, root / folder, empty_root / folder, settings.movers, settings.tau)
-    if "ball" in settings.movers:
-        ball(model, scene, settings)
-    print(f"Tracks: {len(model.movers.tracks)}, and {len(empty.movers.tracks)} without movers")
+    if ball:
+        wrong = [frame for frame, (_, right) in ball.items() if not right]
+        overlap = np.mean([overlap for overlap, _ in ball.values()])
+        print(f"ball: trajectory IoU {overlap:.2f}; direction right in {len(ball) - len(wrong)} of {len(ball)} {wrong}")
 
 
 if __name__ == "__main__":
-    runs = [Path(name) for name in sys.argv[1:3]]
-    (one, other), (data, empty_data) = (
-        [load_model(run, torch.device("cpu")) for run in runs],
-        [located(stored_settings(run)) for run in runs],
-    )
-    check(one, other, str(data.scene), Path(str(data.root)), Path(str(empty_data.root)))
+    one, *others = (load_model(Path(name), torch.device("cpu")) for name in sys.argv[1:3])
+    data = located(stored_settings(Path(sys.argv[1])))
+    check(one, others[0] if others else None, truths(one, str(data.scene), Path(str(data.root))))

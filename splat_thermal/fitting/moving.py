@@ -1,4 +1,4 @@
-"""What a fit does about movers: it heeds them little in each step, and at its end finds them in every frame."""
+"""What a fit does about movers: it keeps them out of each step, and at its end finds them in every frame."""
 
 import numpy as np
 import torch
@@ -7,64 +7,58 @@ from torch.nn.functional import avg_pool2d, interpolate
 
 from splat_thermal.fitting.fit import Fit
 from splat_thermal.movers.blobs import Blob, find_blobs, surprise
-from splat_thermal.movers.heeding import CELLS, heed_cells
+from splat_thermal.movers.gaze import Gaze
+from splat_thermal.movers.heeding import CELLS, heed_cells, is_calm
 from splat_thermal.movers.keeping import keep
-from splat_thermal.movers.linking import Chain, Linker
+from splat_thermal.movers.linking import link
 from splat_thermal.movers.sightings import Sighting
 
-INSTANT = 0.002  # Seconds.
 FEWEST_STEPS = 100  # With fewer, the scene is so rough that its flaws pass for movers.
+DOUBT_UNTIL = 0.15  # Of the fit. By then a large static thing has been learned, however little it was heeded.
 
 
-def heed(error: Tensor, image: Tensor, usable: Tensor) -> Tensor | None:
-    """`[H, W]`: how much each pixel of a prediction's error is to count, or None if the frame shows no mover."""
-    pitch = max(error.shape[1] // CELLS, 1)
-    coarse = avg_pool2d(torch.stack([-error, image, usable]), pitch, ceil_mode=True).cpu().numpy()
-    if (cells := heed_cells(*coarse)) is None:
-        return None
-    return interpolate(torch.from_numpy(cells).to(error)[None, None], error.shape)[0, 0]
+def heeded(fit: Fit, predicted: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """As `Fit.matched` away from the movers, and the `target` with nearly that prediction in their place.
+
+    The gradient that comes back to `predicted` is cut there too, since the loss reaches across a mover's outline.
+    """
+    image, level, gain = fit.matched(predicted.detach(), target)
+    if not fit.settings.finds_movers or is_calm(residual := _coarse((target - image).mul_(fit.usable))):
+        return image, level, gain, target
+    if (cells := heed_cells(residual, _coarse(image), _coarse(fit.usable), fit.progress < DOUBT_UNTIL)) is None:
+        return image, level, gain, target
+    heed = interpolate(torch.from_numpy(cells).to(image)[None, None], image.shape)[0, 0]
+    image, level, gain = fit.matched(predicted.detach(), target, heed)  # Or the level and the scene drift apart.
+    if predicted.requires_grad:
+        pull = heed * (target - image).sign()
+        predicted.register_hook(lambda slope: slope.where(heed == 1, -pull))
+    return image, level, gain, image.lerp(target, heed)
+
+
+def _coarse(image: Tensor) -> np.ndarray:
+    return avg_pool2d(image[None], max(image.shape[1] // CELLS, 1), ceil_mode=True)[0].cpu().numpy()
 
 
 class Search:
     def __init__(self, fit: Fit) -> None:
-        self.fit, self.sensor, self.times = fit, fit.model.sensor, fit.model.sensor.motion.times.numpy()
-        self.size = np.array([self.sensor.lens.width, self.sensor.lens.height])
-        self.found: dict[int, tuple[list[Blob], np.ndarray]] = {}
+        self.fit, self.gaze = fit, Gaze(fit.model.sensor)
+        self.blobs: list[Blob] = []
 
     def look(self, frame: int, image: Tensor) -> None:
         """At a frame, given the prediction that has just been drawn."""
-        usable, predicted = self.fit.usable.cpu().numpy(), image.cpu().numpy()
-        residual = (self.fit.target(frame).cpu().numpy() - predicted) * usable
-        blobs = find_blobs(frame, residual, surprise(residual, predicted, usable))
-        self.found[frame] = blobs, self._drifts(frame, blobs) if blobs else np.empty((0, 2))
-
-    def _drifts(self, frame: int, blobs: list[Blob]) -> np.ndarray:
-        """`[N, 2]`: the pixels a second at which the scene behind each blob moves."""
-        drawn = self.fit.model.gaussians.drawn
+        usable, predicted, drawn = self.fit.usable.cpu().numpy(), image.cpu().numpy(), self.fit.model.gaussians.drawn
         assert drawn
-        lens, centres = self.sensor.lens, np.array([blob.centre for blob in blobs])
-        depths = drawn.first_inverse_depths.cpu().numpy()
-        columns, rows = (centres / [lens.width, lens.height] * depths.shape[::-1]).astype(int).T
-        rays = np.c_[lens.unproject(centres), np.ones(len(blobs))]
-        now, later = (self.sensor.pose(frame, since).numpy() for since in (0.0, INSTANT))
-        ends = (rays @ now[:, :3].T + depths[rows, columns, None] * (now - later)[:, 3]) @ later[:, :3]
-        before, after = (lens.project(torch.from_numpy(x[:, :2] / x[:, 2:])).numpy() for x in (rays, ends))
-        return (after - before) / INSTANT
-
-    def _chains(self) -> list[Chain]:
-        linker = Linker(self.times)
-        for frame in sorted(self.found):
-            linker.add(frame, *self.found[frame])
-        return linker.chains
+        residual, depths = (self.fit.target(frame).cpu().numpy() - predicted) * usable, drawn.first_inverse_depths
+        self.blobs += find_blobs(frame, residual, surprise(residual, predicted, usable), depths.cpu().numpy())
 
     def has_tracks(self) -> bool:
-        return any(chain.verdict(self.times, self.size)[1] for chain in self._chains())
+        return any(chain.verdict(self.gaze)[1] for chain in link(self.blobs, self.gaze))
 
     def finish(self) -> None:
-        model, sensor = self.fit.model, self.sensor
+        fit, model, sensor, usable = self.fit, self.fit.model, self.fit.model.sensor, self.fit.usable.cpu().numpy()
         delay = sensor.delay + sensor.timing[2].item() * model.delays
 
         def sight(frame: int) -> Sighting:
-            return Sighting(sensor, model.gaussians, self.fit.request(frame, True), self.fit.target(frame), delay)
+            return Sighting.of(sensor, model.gaussians, fit.request(frame, True), fit.target(frame), usable, delay)
 
-        keep(model.movers, self._chains(), sight, self.times, self.size)
+        keep(model.movers, self.blobs, sight, self.gaze)

@@ -65,15 +65,15 @@ class SplatFit(Fit):
 
     def _visit(self, frame: int) -> None:
         """Predict a frame and leave its gradients. Its own level, gain, blur and pose are solved for on the spot."""
-        model, sensor, refine, target = self.model, self.model.sensor, self.settings.refine, self.target(frame)
+        model, sensor, refine = self.model, self.model.sensor, self.settings.refine
         finds_lag, whole = schedule.lag_turn(self.steps, self.progress) if self.finds_lag else (False, False)
         predicted = self.predict(frame, not whole, self.progress < schedule.ROUGH_UNTIL)
-        image, level, gain, heed = self._heeded(predicted.detach(), target)
+        image, level, gain, target = moving.heeded(self, predicted, self.target(frame))
         error = (image - target).mul_(self.usable)
         pitch = COARSENESS * float(self.aligner.unrest) if refine.poses else 1
-        slope, weights = loss.slope(loss.softened(error, pitch), self.counted if heed is None else self.counted * heed)
+        slope, weights = loss.slope(loss.softened(error, pitch), self.counted)
         predicted.backward(loss.softened(slope, pitch))
-        size = (error if heed is None else error * heed).abs().mean().item()
+        size = error.abs().mean().item()
         self.errors.append(size * model.units.spread)
 
         drawn, clean = model.gaussians.drawn, image - sensor.response.pattern.detach()[0]
@@ -90,17 +90,6 @@ class SplatFit(Fit):
         if refine.levels and self.progress > schedule.SOFT_UNTIL:
             softness.observe(sensor.response, frame, clean, error, weights)
         sensor.response.relevel(frame, level, gain)
-
-    def _heeded(self, predicted: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
-        """As `matched`, with how much each pixel counts if the frame shows a mover.
-
-        The level must heed the same pixels as the scene does, or the two drift apart without end.
-        """
-        image, level, gain = self.matched(predicted, target)
-        if not self.settings.finds_movers:
-            return image, level, gain, None
-        heed = moving.heed((image - target).mul_(self.usable), image, self.usable)
-        return (image, level, gain, None) if heed is None else (*self.matched(predicted, target, heed), heed)
 
     def predict(self, frame: int, may_carry: bool, rough: bool = False) -> Tensor:
         self.model.gaussians.rough = rough
@@ -119,7 +108,7 @@ class SplatFit(Fit):
         if self.settings.refine.levels or search:
             self._review(frames, len(frames) == len(self.fitted), search)
             levels.spread_out(sensor.response, sensor.motion.times.numpy(), frames)
-        if search and any(blobs for blobs, _ in search.found.values()):
+        if search and search.blobs:
             self._review(np.setdiff1d(self.fitted, frames), True, search)
             if self.held_out.any() and search.has_tracks():  # For their own restored frames alone.
                 self._review(np.flatnonzero(self.held_out), True, search)
@@ -127,7 +116,7 @@ class SplatFit(Fit):
 
     def _review(self, frames: np.ndarray, may_carry: bool, search: moving.Search | None) -> None:
         for frame in tqdm(frames.tolist(), "Levelling", leave=False, disable=None):
-            image, level, gain, _ = self._heeded(self.predict(frame, may_carry, rough=True), self.target(frame))
+            image, level, gain, _ = moving.heeded(self, self.predict(frame, may_carry, rough=True), self.target(frame))
             if not self.held_out[frame]:
                 self.model.sensor.response.relevel(frame, level, gain)
             if search:

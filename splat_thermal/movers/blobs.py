@@ -1,6 +1,6 @@
 """The parts of a frame that the static scene does not explain."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
@@ -22,6 +22,7 @@ class Blob:
     area: int
     contrast: float  # The mean, weighted by its own size.
     stark: bool
+    inverse_depth: float  # Of the scene behind it.
 
     @cached_property
     def box(self) -> np.ndarray:
@@ -34,9 +35,41 @@ class Blob:
     def mask(self, box: np.ndarray, margin: int = 0) -> np.ndarray:
         return _filled([self.outline - box[0]], box[1] - box[0], margin)
 
+    def cut(self, size: np.ndarray) -> np.ndarray:
+        """`[2]`: whether it reaches the frame's rim in x and in y."""
+        return (self.box[0] <= 0) | (self.box[1] >= size)
+
+    def shared(self, other: "Blob") -> int:
+        box = np.array([np.maximum(self.box[0], other.box[0]), np.minimum(self.box[1], other.box[1])])
+        return int((self.mask(box) * other.mask(box)).sum()) if (box[1] > box[0]).all() else 0
+
+    def parts(self, mask: np.ndarray) -> list["Blob"]:
+        """What a `mask` over its box leaves of it, without slivers."""
+        solid, parts = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, _NEAR[:3, :3]), []
+        for outline in cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+            own = np.argwhere(_filled([outline], self.box[1] - self.box[0], 0))[:, ::-1] + self.box[0]
+            if len(own) > 0.05 * self.area:
+                parts.append(replace(self, outline=outline + self.box[0], centre=own.mean(0), area=len(own)))
+        return parts
+
+
+def by_frame(blobs: list[Blob]) -> dict[int, list[Blob]]:
+    frames: dict[int, list[Blob]] = {}
+    for blob in blobs:
+        frames.setdefault(blob.frame, []).append(blob)
+    return frames
+
 
 def crop(image: np.ndarray, box: np.ndarray) -> np.ndarray:
     return image[..., box[0, 1] : box[1, 1], box[0, 0] : box[1, 0]]
+
+
+def window(image: np.ndarray, box: np.ndarray, beyond: float | None = None) -> np.ndarray:
+    """A crop that may reach beyond the image, whose edge is then repeated unless a value is given."""
+    columns, rows = (np.arange(*ends) for ends in box.T)
+    down, across = rows.clip(0, image.shape[-2] - 1), columns.clip(0, image.shape[-1] - 1)
+    part = image[..., down[:, None], across]
+    return part if beyond is None else np.where((down == rows)[:, None] & (across == columns), part, np.float32(beyond))
 
 
 def _filled(outlines: list[np.ndarray], size: np.ndarray, margin: int) -> np.ndarray:
@@ -44,16 +77,24 @@ def _filled(outlines: list[np.ndarray], size: np.ndarray, margin: int) -> np.nda
     return cv2.dilate(mask, np.ones((2 * margin + 1,) * 2, np.uint8)).astype(np.float32)
 
 
-def surprise(residual: np.ndarray, predicted: np.ndarray, usable: np.ndarray, least: float = LEAST_NOISE) -> np.ndarray:
-    """`[H, W]`: the local mean of a residual that is zero where not `usable`, over what noise and flaws would give."""
+def contrast_about(image: np.ndarray) -> np.ndarray:
+    return cv2.morphologyEx(image, cv2.MORPH_GRADIENT, _NEAR)
+
+
+def expected(residual: np.ndarray, predicted: np.ndarray, usable: np.ndarray, least: float = LEAST_NOISE) -> np.ndarray:
+    """`[H, W]`: the size of the residual that noise and the scene's flaws would give."""
     sizes = np.abs(residual[::5, ::5][usable[::5, ::5] > 0])
     noise = max(1.48 * float(np.median(sizes)), least) if sizes.size else 1.0
-    expected = noise + EDGE_SHARE * cv2.morphologyEx(predicted, cv2.MORPH_GRADIENT, _NEAR)
-    return np.abs(cv2.blur(residual, (3, 3))) / expected
+    return noise + EDGE_SHARE * contrast_about(predicted)
 
 
-def find_blobs(frame: int, residual: np.ndarray, surprises: np.ndarray) -> list[Blob]:
-    """The largest come first."""
+def surprise(residual: np.ndarray, predicted: np.ndarray, usable: np.ndarray, least: float = LEAST_NOISE) -> np.ndarray:
+    """`[H, W]`: the local mean of a residual that is zero where not `usable`, over what is expected."""
+    return np.abs(cv2.blur(residual, (3, 3))) / expected(residual, predicted, usable, least)
+
+
+def find_blobs(frame: int, residual: np.ndarray, surprises: np.ndarray, inverse_depths: np.ndarray) -> list[Blob]:
+    """The largest come first. `inverse_depths` cover the frame, at any resolution."""
     if np.count_nonzero(surprises > CLEAR) < CLEAR_PIXELS:
         return []
     faint = cv2.morphologyEx((surprises > FAINT).view(np.uint8), cv2.MORPH_CLOSE, _NEAR)
@@ -68,14 +109,6 @@ def find_blobs(frame: int, residual: np.ndarray, surprises: np.ndarray) -> list[
             moments, stark = cv2.moments(sizes), np.count_nonzero(own > STARK) >= STARK_PIXELS
             centre = box[0] + np.array([moments["m10"], moments["m01"]]) / moments["m00"]
             contrast = float((sizes * crop(residual, box)).sum() / moments["m00"])
-            blobs.append(Blob(frame, outline, centre, int(mask.sum()), contrast, bool(stark)))
+            behind = float(inverse_depths[*(centre[::-1] / residual.shape * inverse_depths.shape).astype(int)])
+            blobs.append(Blob(frame, outline, centre, int(mask.sum()), contrast, bool(stark), behind))
     return sorted(blobs, key=lambda blob: -blob.area)[:MOST_BLOBS]
-
-
-def covered(blobs: list[Blob], shape: tuple[int, ...], margin: int) -> np.ndarray:
-    """`[H, W]`: 1 on the blobs, and that far around them."""
-    mask = np.zeros(shape, np.float32)
-    for blob in blobs:  # One by one, since OpenCV leaves empty what two outlines share.
-        box = np.clip(blob.grown(margin), 0, shape[::-1])
-        np.maximum(crop(mask, box), blob.mask(box, margin), out=crop(mask, box))
-    return mask

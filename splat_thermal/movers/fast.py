@@ -1,117 +1,100 @@
 """Sharpens a small, fast thing, by the model of DeFMO (Rozumnyi et al., CVPR 2021) and through the sensor's kernel.
 
-An appearance F and a mask M move along a path over the known background B. What a pixel's reading has beyond the
-static scene's is then the sum, over the kernel's bins, of weight * M * (F - B), each taken at that bin's time.
-A few frames share F and M, which is the prior that they change slowly. Nothing is learned in advance.
+An appearance and a mask move along a path over the known background. A few frames share them, which is the prior that
+they change slowly. They start as a disc, and stay one if that leaves nothing to explain. Nothing is learned in advance.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample
 
-from splat_thermal.movers.blobs import Blob, covered, crop
+from splat_thermal.movers.backdrops import Clip, bin_count, pitch_for
+from splat_thermal.movers.blobs import Blob
+from splat_thermal.movers.discs import GROWTH, LEAST_RADIUS, RADIUS, VALUE, Disc, Evidence
 from splat_thermal.movers.patches import Patch
-from splat_thermal.movers.sightings import Sighting
 
 SHARED = 4  # Frames, or about as many, that share an appearance.
-LARGEST = 0.04  # Of the frame's area.
 SLOWEST = 0.3  # Of its own width, in a frame's time.
-MOST_BINS, MOST_SAMPLES = 24, 120_000
 ROUNDS = 70
 SOFTNESS_COST, OUTLINE_COST, TEXTURE_COST = 0.03, 0.01, 0.1
 KNEE = 0.05  # Of the contrast.
-UNEXPLAINED = 0.1  # A fit that leaves more than this share of the residual's energy is refused.
+PLAIN, UNEXPLAINED = 0.03, 0.1  # A disc that leaves less than the first is enough. Leaving the second is a failure.
+SHAPELESS = 3.0  # A radius in pixels, below which no shape can be told.
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """`P` pixels about the blobs, with `B` bins each."""
-
-    places: Tensor  # [P, 1, 2]
-    times: Tensor  # [P, B], in half spans from the middle of the frames
-    weights: Tensor  # [P, B]
-    backgrounds: Tensor  # [P, B]
-    residuals: Tensor  # [P]
-
-
-def sharpened(blobs: list[Blob], sightings: list[Sighting], others: list[list[Blob]], track: int) -> list[Patch] | None:
+def sharpened(clip: Clip, blobs: list[Blob], others: list[list[Blob]], discs: dict[Blob, Disc]) -> "Sharp | None":
     """None if it is slow, or if no rigid thing on a smooth path explains the blobs. `others` are each frame's rest."""
+    sightings, known = [clip.sight(blob.frame) for blob in blobs], [discs[blob] for blob in blobs if blob in discs]
     moments = np.array([seen.time + seen.moment(blob.centre[1]) for blob, seen in zip(blobs, sightings, strict=True)])
-    middle, half = moments.mean(), np.ptp(moments) / 2
-    times, centres = (moments - middle) / half, np.array([blob.centre for blob in blobs])
-    path = np.zeros((min(len(blobs), 3), 2))
-    path[:2] = np.polynomial.polynomial.polyfit(times, centres, 1)
-    speed, duration = np.linalg.norm(path[1]) / half, min(seen.kernel.duration for seen in sightings)
-    axes = np.array([path[1], path[1, ::-1] * [-1, 1]]) / max(speed * half, 1e-9)
+    middle, half, centres = moments.mean(), np.ptp(moments) / 2, np.array([blob.centre for blob in blobs])
+    path = np.zeros((3, 2))
+    path[: min(len(blobs), 3)] = np.polynomial.polynomial.polyfit(moments - middle, centres, min(len(blobs) - 1, 2))
+    disc = Disc(middle, np.r_[path[0], path[1], 2 * path[2], 0, 0, 0])
+    axes, duration = np.array([path[1], path[1, ::-1] * [-1, 1]]) / (disc.speed + 1e-9), sightings[-1].kernel.duration
     length, width = np.median([np.ptp(blob.outline[:, 0] @ axes.T, axis=0) for blob in blobs], 0)
-    if speed * duration < max(SLOWEST * width, 2):
+    if not known and disc.speed * duration < max(SLOWEST * width, 2):
         return None
+    radius = np.median([each.numbers[RADIUS] for each in known] or max(width / 2 - 1, LEAST_RADIUS))
+    disc = disc.having(RADIUS, radius).having(VALUE, np.median([each.numbers[VALUE] for each in known] or 0))
 
-    bins = min(math.ceil(speed * duration) + 1, MOST_BINS)
-    pitch = math.ceil(math.sqrt(sum(blob.area for blob in blobs) * 2 * bins / MOST_SAMPLES))
-    parts = [_evidence(*each, bins, pitch, middle, half) for each in zip(blobs, sightings, others, strict=True)]
-    evidence = Evidence(*(torch.from_numpy(np.concatenate(column)).float() for column in zip(*parts, strict=True)))
-    side = math.ceil((max(width, length - 0.7 * speed * duration) + 4) / pitch)
-    sprite = Sprite(side, pitch, max(width / 2 - 1, 1.5), path)
-    if not len(evidence.residuals) or not sprite.fit(evidence) < UNEXPLAINED:
+    bins, margin, parts, crowded = bin_count(disc, sightings[-1]), 2 + round(0.25 * radius), [], False
+    pitch = pitch_for(max(blobs, key=lambda blob: blob.area), bins)
+    for blob, rest in zip(blobs, others, strict=True):
+        backdrop = clip.backdrop(discs.get(blob, disc), blob, box := blob.grown(margin), alone=blob not in discs)
+        apart = [other.mask(box) for other in rest if other in discs or not backdrop.hosted.any()]
+        parts.append(backdrop.evidence(disc, blob.mask(box, margin) > sum(apart), bins, pitch, exact=True))
+        crowded |= bool(backdrop.hosted.any())
+    evidence = Evidence(*(np.concatenate(column) for column in zip(*map(astuple, parts), strict=True)))
+    if not len(evidence.noises):
         return None
-    return [
-        sprite.patch(blob.frame, track, (seen.time - middle) / half, half)
-        for blob, seen in zip(blobs, sightings, strict=True)
-    ]
-
-
-def _evidence(
-    blob: Blob, seen: Sighting, others: list[Blob], bins: int, pitch: int, middle: float, half: float
-) -> tuple[np.ndarray, ...]:
-    residual, margin = seen.images[1], 2 + round(0.15 * math.sqrt(blob.area))
-    box = np.clip(blob.grown(margin), 0, residual.shape[::-1])
-    own = (blob.mask(box, margin) > crop(covered(others, residual.shape, 0), box))[::pitch, ::pitch]
-    columns, rows = (np.arange(first, last, pitch) for first, last in box.T)
-    places, (ages, weights) = np.stack(np.meshgrid(columns, rows), -1)[own][:, None], seen.bins(bins)
-    times = (seen.time - middle + seen.moment(places[..., 1]) + seen.age - ages) / half
-    backgrounds = seen.backgrounds(rows, columns, bins)[own]
-    return places, times, np.broadcast_to(weights, times.shape), backgrounds, crop(residual, box)[::pitch, ::pitch][own]
+    contrast = np.abs(evidence.residuals).max()
+    spreads = radius * np.r_[1, 1, np.full(2, 1 / half), np.full(2, 1 / half**2), 0.2, 0.1 / half, 0]
+    spreads[VALUE] = 0.3 * contrast if known else 10
+    disc = disc.fitted(evidence, spreads)
+    rough = evidence.unexplained(disc.explained(evidence))
+    if known and (rough < PLAIN or radius < SHAPELESS):
+        return disc
+    sprite = Sprite(disc, math.ceil((max(width, length - 0.7 * disc.speed * duration) + 4) / pitch), pitch, half)
+    fine = evidence.unexplained(sprite.fit(evidence))
+    if known and (crowded or rough < UNEXPLAINED):  # Carrying would take the host's pixels too.
+        return sprite if fine < rough / 2 else disc
+    return sprite if fine < UNEXPLAINED else None
 
 
 class Sprite:
-    """`side` texels of `pitch` pixels each way. It starts as a plain disc, and may grow or shrink at a steady rate."""
+    """`side` texels of `pitch` pixels each way. Its times are in units of `half` a span, from the disc's own."""
 
-    def __init__(self, side: int, pitch: int, radius: float, path: np.ndarray) -> None:
-        self.extent, self.pitch = side * pitch, pitch
+    def __init__(self, disc: Disc, side: int, pitch: int, half: float) -> None:
+        self.extent, self.middle, self.half, radius = side * pitch, disc.time, half, disc.numbers[RADIUS]
         self.offsets = (torch.arange(side) - (side - 1) / 2) * pitch
         self.mask = ((radius - torch.hypot(self.offsets, self.offsets[:, None])) / (2 * pitch) + 0.5).clamp(0, 1)
-        self.texture, self.value, self.growth = torch.zeros(side, side), torch.zeros(()), torch.zeros(())
-        self.path = torch.from_numpy(path).float()  # A polynomial's coefficients.
-
-    def _seen(self, evidence: Evidence, powers: Tensor, layers: list[Tensor]) -> Tensor:
-        """`[layers, P, B]`: what each sample meets, times its weight."""
-        scale = 2 / self.extent / (1 + self.growth * evidence.times)
-        grid = (evidence.places - powers @ self.path) * scale[..., None]
-        return grid_sample(torch.stack(layers)[None], grid[None], align_corners=False)[0] * evidence.weights
+        self.texture, self.value = torch.zeros(side, side), torch.tensor(disc.numbers[VALUE]).float()
+        self.growth = torch.tensor(disc.numbers[GROWTH] * half / radius).float().clamp(-0.2, 0.2)
+        self.path = torch.tensor(disc.numbers[:6].reshape(3, 2) * [[1], [half], [half**2 / 2]]).float()
 
     @torch.enable_grad()
-    def fit(self, evidence: Evidence) -> float:
-        """Returns the share of the residuals' energy that is left."""
-        powers = evidence.times[..., None] ** torch.arange(len(self.path))
-        (hidden,) = self._seen(evidence, powers, [self.mask])
-        cover, own = hidden.sum(1), evidence.residuals + (hidden * evidence.backgrounds).sum(1)
-        self.value += cover @ own / (cover @ cover + 1e-6)
-        contrast, area = evidence.residuals.abs().max().item() + 1e-6, cover.sum().item() + 1
+    def fit(self, evidence: Evidence) -> np.ndarray:
+        """Returns what it explains of the residuals."""
+        places, times, weights, backgrounds, residuals, noises = (torch.tensor(part) for part in astuple(evidence))
+        times, backgrounds = ((times - self.middle) / self.half).float(), backgrounds.float()
+        powers, contrast = times[..., None] ** torch.arange(3), residuals.abs().max().item() + 1e-6
+        area, trust = residuals.abs().sum().item() / contrast + 1, (2 * KNEE * contrast / noises).clamp(max=1)
         rates = {self.mask: 0.08, self.texture: 0.01 * contrast, self.value: 0.03 * contrast, self.growth: 0.005}
         rates[self.path] = 0.03 * self.extent**0.75
         groups = [{"params": [tensor.requires_grad_()], "lr": rate} for tensor, rate in rates.items()]
         adam = torch.optim.Adam(groups, betas=(0.8, 0.95))
         for done in np.arange(ROUNDS) / ROUNDS:
-            shown, hidden = self._seen(evidence, powers, [self.mask * (self.value + self.texture), self.mask])
-            errors = (shown - hidden * evidence.backgrounds).sum(1) - evidence.residuals
+            grid = (places - powers @ self.path) * (2 / self.extent / (1 + self.growth * times))[..., None]
+            layers = torch.stack([self.mask * (self.value + self.texture), self.mask])
+            shown, hidden = grid_sample(layers[None], grid[None], align_corners=False)[0] * weights
+            explained = (shown - hidden * backgrounds).sum(1)
             priors = done * SOFTNESS_COST * (self.mask * (1 - self.mask)).sum()
             priors = priors + OUTLINE_COST * _variation(self.mask) + TEXTURE_COST * _variation(self.texture / contrast)
-            misfit = ((errors / contrast).square() + KNEE**2).sqrt().sum() / area
+            misfit = (trust * (((explained - residuals) / contrast).square() + KNEE**2).sqrt()).sum() / area
             adam.zero_grad()
             (misfit + priors / (self.mask.sum().item() + 1)).backward()
             for group, rate in zip(adam.param_groups, rates.values(), strict=True):
@@ -119,10 +102,11 @@ class Sprite:
             adam.step()
             self.mask.data.clamp_(0, 1)
             self.growth.data.clamp_(-0.2, 0.2)
-        return (errors.square().sum() / evidence.residuals.square().sum()).item() if self.mask.sum() > 1 else 1.0
+        return explained.detach().numpy() * (self.mask.sum().item() > 1)
 
     @torch.no_grad()
-    def patch(self, frame: int, track: int, time: float, half: float) -> Patch:
+    def patch(self, frame: int, track: int, time: float) -> Patch:
+        time, half = (time - self.middle) / self.half, self.half
         mask, path, offsets = self.mask.numpy(), self.path.double().numpy(), self.offsets.numpy()
         shown, scale = mask * (self.value + self.texture).numpy(), 1 + self.growth.item() * np.clip(time, -2, 2)
         shares = np.array([mask.sum(0), mask.sum(1)]) / mask.sum()
@@ -136,6 +120,9 @@ class Sprite:
         value, extent = float(shown.sum() / mask.sum()), np.full(2, scale * self.extent)
         patch = Patch(frame, track, motion, scale * size, value, -extent / 2 - scale * middle, extent)
         return patch.holding(np.dstack([shown, mask]))
+
+
+Sharp = Disc | Sprite
 
 
 def _variation(image: Tensor) -> Tensor:

@@ -6,7 +6,6 @@ out more from its surroundings is taken to be at fault. A ghost is heeded in ful
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from splat_thermal.movers.blobs import FAINT, surprise
 
@@ -14,25 +13,29 @@ CELLS = 80  # Across a frame.
 CLEAR, FEWEST = 6.0, 12  # A mover has so many cells of that surprise.
 LEAST_NOISE = 0.025  # Far above the true noise, lest texture that the scene has yet to learn be taken for a mover.
 AROUND = 4  # Cells.
-RIM = 0.1  # Of the frame's size.
-# Not zero, so that a static thing that the scene still lacks is learned. At the rim, that is what most blobs are.
-HEED, RIM_HEED = 0.003, 0.02
+# A static thing that the scene still lacks must be learned, so what may be one is heeded a little. But where no other
+# frame objects, that little is enough to grow a floater. So a large thing that is still lacking later gets none.
+HEED, LARGE = 0.003, 0.015  # The second is a share of the frame.
 
 
-def heed_cells(residual: np.ndarray, predicted: np.ndarray, usable: np.ndarray) -> np.ndarray | None:
+def is_calm(residual: np.ndarray) -> bool:
+    """A quick look, which most frames of a static recording pass."""
+    return np.count_nonzero(np.abs(cv2.blur(residual, (3, 3))) > CLEAR * LEAST_NOISE) < FEWEST
+
+
+def heed_cells(residual: np.ndarray, predicted: np.ndarray, usable: np.ndarray, early: bool) -> np.ndarray | None:
     """How much each cell is to count, or None if the frame shows no mover."""
     surprises, heed = surprise(residual, predicted, usable, LEAST_NOISE), np.ones_like(residual)
-    if np.count_nonzero(surprises > CLEAR) < FEWEST:
+    if np.count_nonzero(clear := surprises > CLEAR) < FEWEST:
         return None
-    signs, odd = np.sign(cv2.blur(residual, (3, 3))), surprises > FAINT
+    signs, odd, seen = np.sign(cv2.blur(residual, (3, 3))), surprises > FAINT, predicted + residual
     for sign in (-1, 1):
         labels = cv2.connectedComponents((odd & (signs == sign)).view(np.uint8))[1]
-        clear = np.bincount(labels[surprises > CLEAR], minlength=1)
-        for label in 1 + np.flatnonzero(clear[1:] >= FEWEST):
+        counts = np.bincount(labels[clear], minlength=1)
+        for label in 1 + np.flatnonzero(counts[1:] >= FEWEST):
             own = labels == label
-            near = ndimage.maximum_filter(own, 2 * AROUND + 1) & ~own
-            level = np.median((predicted + residual)[near]) if near.any() else 0
-            if np.abs((predicted + residual)[own] - level).mean() > np.abs(predicted[own] - level).mean():
-                inner = (np.abs((np.argwhere(own).mean(0) + 0.5) / own.shape - 0.5) < 0.5 - RIM).all()
-                heed[own] = HEED if inner else RIM_HEED
-    return ndimage.minimum_filter(heed, 3) if heed.min() < 1 else None
+            near = cv2.dilate(own.view(np.uint8), np.ones((2 * AROUND + 1,) * 2)) > own
+            level = np.median(seen[near]) if near.any() else 0
+            if np.abs(seen[own] - level).mean() > np.abs(predicted[own] - level).mean():
+                heed[own] = HEED if early or counts[label] < LARGE * own.size else 0
+    return cv2.erode(heed, np.ones((3, 3))) if heed.min() < 1 else None

@@ -1,7 +1,7 @@
-"""From a recording's chains of blobs to its patches."""
+"""From a recording's blobs to its patches."""
 
-from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
 
@@ -9,47 +9,41 @@ import numpy as np
 from tqdm import tqdm
 
 from splat_thermal.movers import fast
-from splat_thermal.movers.blobs import Blob
+from splat_thermal.movers.backdrops import Clip
+from splat_thermal.movers.blobs import Blob, by_frame, crop
 from splat_thermal.movers.carrying import carried, moved
-from splat_thermal.movers.linking import Chain
+from splat_thermal.movers.following import LARGEST, follow
+from splat_thermal.movers.gaze import Gaze
+from splat_thermal.movers.linking import Chain, link
 from splat_thermal.movers.patches import Movers, Patch
 from splat_thermal.movers.sightings import Sighting
 
-HELD = 16  # Frames.
+HELD_BYTES, FEWEST_HELD = 128 * 2**20, 16  # Of frames.
 
 
-def keep(
-    movers: Movers, chains: list[Chain], sight: Callable[[int], Sighting], times: np.ndarray, size: np.ndarray
-) -> None:
-    """`sight` gives a frame's sighting, and `size` is the frames' width and height."""
-    sight, verdicts = lru_cache(HELD)(sight), {chain: chain.verdict(times, size) for chain in chains}
-    chains = [chain for chain in chains if verdicts[chain][0]]
+def keep(movers: Movers, blobs: list[Blob], sight: Callable[[int], Sighting], gaze: Gaze) -> None:
+    """`sight` gives a frame's sighting."""
+    clip = Clip(lru_cache(max(HELD_BYTES // (16 * int(gaze.size.prod())), FEWEST_HELD))(sight), by_frame(blobs), gaze)
+    chains = link(blobs, gaze)
+    trails, rest = follow(clip, [chain for chain in chains if chain.may_move(gaze)])
+    verdicts = {chain: chain.verdict(gaze) for chain in (trails + link(rest, gaze) if trails else chains)}
+    chains = sorted((chain for chain in verdicts if verdicts[chain][0]), key=lambda chain: chain.blobs[0].frame)
     numbers = {chain: index + 1 for index, chain in enumerate(chain for chain in chains if verdicts[chain][1])}
-    found: dict[int, list[Blob]] = defaultdict(list)
-    for blob in (blob for chain in chains for blob in chain.blobs):
-        found[blob.frame].append(blob)
-
-    def patches(chain: Chain, blobs: list[Blob], group: list[int]) -> list[Patch]:
-        track, own = numbers.get(chain, 0), [blobs[index] for index in group]
-        if track and len(own) > 1:
-            others = [[other for other in found.get(blob.frame, ()) if other is not blob] for blob in own]
-            if sharp := fast.sharpened(own, [sight(blob.frame) for blob in own], others, track):
-                return sharp
-        return [carried(blobs[at], sight(blobs[at].frame), _velocity(chain, blobs, at, sight), track) for at in group]
-
+    keeper = _Keeper(clip, chains)
     jobs = [
         (chain, blobs, group)
         for chain in chains
-        for blobs in [chain.filled(found) if chain in numbers else chain.blobs]
-        for group in _groups(blobs, fast.LARGEST * size.prod())
+        for blobs in [chain.filled(keeper.found) if chain in numbers else chain.blobs]
+        for group in _groups(blobs, np.inf if chain.discs else LARGEST * gaze.size.prod())
     ]
     left = sum(blob.area for _, blobs, group in jobs for blob in (blobs[index] for index in group))
     for chain, blobs, group in tqdm(
         sorted(jobs, key=lambda job: job[1][job[2][0]].frame), "Movers", leave=False, disable=None
     ):
-        for index, patch in zip(group, patches(chain, blobs, group), strict=True):
-            movers.add(patch, blobs[index].area / left)
-            left -= blobs[index].area
+        patches, area = keeper.patches(chain, blobs, group, numbers.get(chain, 0)), sum(blobs[at].area for at in group)
+        for patch in patches:
+            movers.add(patch, area / left / len(patches))
+        left -= area
 
 
 def _groups(blobs: list[Blob], largest: float) -> list[list[int]]:
@@ -60,6 +54,47 @@ def _groups(blobs: list[Blob], largest: float) -> list[list[int]]:
         count = max(round(len(indices) / fast.SHARED), 1) if small else len(indices)
         groups += [part.tolist() for part in np.array_split(indices, count)]
     return groups
+
+
+class _Keeper:
+    def __init__(self, clip: Clip, chains: list[Chain]) -> None:
+        self.clip, self.found = clip, by_frame([blob for chain in chains for blob in chain.blobs])
+        self.discs = {blob: disc for chain in chains for blob, disc in chain.discs.items()}
+        self.bare = lru_cache(FEWEST_HELD)(self._bare)
+
+    def patches(self, chain: Chain, blobs: list[Blob], group: list[int], track: int) -> list[Patch]:
+        own = [blobs[index] for index in group]
+        if (track or chain.discs) and len(own) > 1:
+            others = [[other for other in self.found.get(blob.frame, ()) if other is not blob] for blob in own]
+            if sharp := fast.sharpened(self.clip, own, others, self.discs):
+                frames = [blob.frame for blob in own]
+                frames += self._beyond(sharp, own[0].frame, -1) * (group[0] == 0)
+                frames += self._beyond(sharp, own[-1].frame, 1) * (own[-1] is blobs[-1])
+                return [sharp.patch(frame, track, self.clip.gaze.times[frame]) for frame in frames]
+        sight = self.clip.sight if chain.discs else self.bare
+        return [carried(blobs[at], sight(blobs[at].frame), _velocity(chain, blobs, at, sight), track) for at in group]
+
+    def _beyond(self, sharp: fast.Sharp, end: int, step: int) -> list[int]:
+        """The frame past a chain's end, if it is then crossing the rim: its rows may be read too soon or too late."""
+        gaze, frame = self.clip.gaze, end + step
+        if not gaze.joined(end, frame):
+            return []
+        patch = sharp.patch(frame, 0, gaze.times[frame])
+        now, next_ = (
+            np.abs(patch.centre(since) - gaze.size / 2) - gaze.size / 2
+            for since in (0, gaze.times[frame] - gaze.times[end])
+        )
+        return [frame] * bool((now < patch.size / 2).all() and (next_ > 0).any())
+
+    def _bare(self, frame: int) -> Sighting:
+        """The frame without the discs that lie over other blobs."""
+        seen, blobs = self.clip.sight(frame), self.found.get(frame, [])
+        for blob in blobs:
+            box = blob.box.clip(0, self.clip.gaze.size)
+            if (disc := self.discs.get(blob)) and any(o.mask(box, 4).any() for o in blobs if o not in self.discs):
+                backdrop, seen = self.clip.backdrop(disc, blob, box), replace(seen, images=seen.images.copy())
+                crop(seen.images, box)[:] += backdrop.without(disc) - backdrop.image
+        return seen
 
 
 def _velocity(chain: Chain, blobs: list[Blob], index: int, sight: Callable[[int], Sighting]) -> np.ndarray:

@@ -1,17 +1,20 @@
 """Follows blobs from frame to frame, and tells which of them travel over the scene."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from splat_thermal.geometry.trajectory import STILLS_APART
 from splat_thermal.movers.blobs import Blob
+from splat_thermal.movers.discs import Disc
+from splat_thermal.movers.gaze import Gaze
 
 MOST_MISSED = 2  # Frames in a row.
 FEWEST_FRAMES = 4  # Of a track, with its centre clear of the frame's rim, where the scene is least well known.
+FEWEST_DISCS = 3
 RIM = 0.05  # Of the frame's size.
 LEAST_TRAVEL = 0.05  # Of the frame's width. A glint wanders less.
 STRAIGHT = 0.6  # The least ratio of a stretch's net travel to the sum of its steps.
@@ -26,6 +29,7 @@ class Chain:
 
     blobs: list[Blob] = field(default_factory=list)
     drifts: list[np.ndarray] = field(default_factory=list)
+    discs: dict[Blob, Disc] = field(default_factory=dict)  # If it was followed as one.
 
     def steps(self, times: np.ndarray, last: int = 0) -> np.ndarray:
         """`[N - 1, 2]`: its moves over the scene, from each blob to the next."""
@@ -33,13 +37,22 @@ class Chain:
         gaps = np.diff(times[[blob.frame for blob in blobs]])[:, None]
         return np.diff([blob.centre for blob in blobs], axis=0) - gaps * (drifts[1:] + drifts[:-1]) / 2
 
-    def verdict(self, times: np.ndarray, size: np.ndarray) -> tuple[bool, bool]:
+    def may_move(self, gaze: Gaze) -> bool:
+        """Whether it is worth following."""
+        if len(self.blobs) < FEWEST_DISCS:
+            return any(blob.stark and abs(blob.contrast) > STRONG for blob in self.blobs)
+        return not gaze.could_stand(self.blobs)
+
+    def verdict(self, gaze: Gaze) -> tuple[bool, bool]:
         """Whether it is kept, and whether it makes a track."""
+        if self.discs:
+            far = np.linalg.norm(self.steps(gaze.times).cumsum(0), axis=1).max() > LEAST_TRAVEL * gaze.size[0]
+            return True, bool(far and len(self.blobs) >= FEWEST_DISCS)
         strong, stark = np.array([(abs(blob.contrast) > STRONG, blob.stark) for blob in self.blobs]).T
         kept = bool((strong & stark).any())
-        if len(self.blobs) < FEWEST_FRAMES or not self.travels(times, size):
+        if len(self.blobs) < FEWEST_FRAMES or not self.travels(gaze.times, gaze.size) or gaze.could_stand(self.blobs):
             return kept, False
-        steps = self.steps(times)
+        steps = self.steps(gaze.times)
         change, step = (np.median(np.linalg.norm(part, axis=1)) for part in (np.diff(steps, axis=0), steps))
         steady = bool(change < STEADY * step)
         track = bool(strong.mean() > 0.5 or (steady and stark.mean() > 0.5))
@@ -71,20 +84,24 @@ class Chain:
         return blobs
 
 
-class Linker:
-    """It is given the frames in order."""
+def link(blobs: list[Blob], gaze: Gaze) -> list[Chain]:
+    linker, blobs = _Linker(gaze), sorted(blobs, key=lambda blob: blob.frame)
+    for frame, own in groupby(zip(blobs, gaze.drifts(blobs) if blobs else (), strict=True), lambda pair: pair[0].frame):
+        linker.add(frame, *zip(*own, strict=True))
+    return linker.chains
 
-    def __init__(self, times: np.ndarray) -> None:
-        self.times = times
+
+class _Linker:
+    def __init__(self, gaze: Gaze) -> None:
+        self.gaze, self.times = gaze, gaze.times
         self.chains: list[Chain] = []
         self._open: list[Chain] = []
 
-    def add(self, frame: int, blobs: list[Blob], drifts: np.ndarray) -> None:
+    def add(self, frame: int, blobs: Sequence[Blob], drifts: Sequence[np.ndarray]) -> None:
         self._open = [
             chain
             for chain in self._open
-            if frame - (last := chain.blobs[-1].frame) <= MOST_MISSED + 1
-            and np.diff(self.times[last : frame + 1]).max() < STILLS_APART
+            if frame - (last := chain.blobs[-1].frame) <= MOST_MISSED + 1 and self.gaze.joined(last, frame)
         ]
         costs = np.array([self._costs(chain, blobs) for chain in self._open]).reshape(len(self._open), len(blobs))
         pairs = zip(*linear_sum_assignment(costs), strict=True)
@@ -96,7 +113,7 @@ class Linker:
             chain.blobs.append(blob)
             chain.drifts.append(drift)
 
-    def _costs(self, chain: Chain, blobs: list[Blob]) -> list[float]:
+    def _costs(self, chain: Chain, blobs: Sequence[Blob]) -> list[float]:
         """A pixel gathers all the time, so even a fast thing's streaks lie end to end."""
         last, velocity, slack = chain.blobs[-1], chain.drifts[-1], 1.5
         if len(chain.blobs) > 1:

@@ -1,7 +1,6 @@
 """One frame, as it differs from what the sensor would have recorded of the static scene."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -9,8 +8,11 @@ from torch import Tensor
 
 from splat_thermal.fields.gaussians import Drawn, Gaussians
 from splat_thermal.fields.interface import Samples
+from splat_thermal.movers.blobs import expected
 from splat_thermal.sensor.kernel import Kernel
 from splat_thermal.sensor.model import Request, Sensor
+
+UNKNOWN = 1e3  # The noise of a pixel that says nothing.
 
 
 @dataclass(frozen=True)
@@ -20,48 +22,50 @@ class Sighting:
     sensor: Sensor
     scene: Gaussians
     request: Request
-    target: Tensor
+    kernel: Kernel
+    images: np.ndarray  # [2, H, W]: the mean of what fell on each pixel in that time, and what of it is not the scene's
+    noises: np.ndarray  # [H, W]
+    time: float
     delay: float  # From the frame's timestamp to its first row.
+    age: float  # The kernel's mean.
+    row_seconds: float
 
-    @property
-    def time(self) -> float:
-        return float(self.sensor.motion.times[self.request.frame])
-
-    @cached_property
-    def kernel(self) -> Kernel:
-        return self.sensor.kernel(self.request)
-
-    @cached_property
+    @staticmethod
     @torch.no_grad()
-    def images(self) -> np.ndarray:
-        """`[2, H, W]`: the mean of what fell on each pixel in that time, and the part of it that is not the scene's."""
-        response, request, carried = self.sensor.response, self.request, self.kernel.carried.float()
-        (power,) = self.scene.gather([self.sensor.samples(request, self.kernel)])
-        predicted = response(power, carried, request.previous, request.frame, ())
-        residual = (self.target - predicted) / (1 + response.levels[1, request.frame]) / (1 + response.pattern[1])
-        return (torch.stack([power + residual, residual]) / (1 - carried)).cpu().numpy()
+    def of(
+        sensor: Sensor, scene: Gaussians, request: Request, target: Tensor, usable: np.ndarray, delay: float
+    ) -> "Sighting":
+        kernel, response, frame = sensor.kernel(request), sensor.response, request.frame
+        (power,), carried = scene.gather([sensor.samples(request, kernel)]), kernel.carried.float()
+        predicted = response(power, carried, request.previous, frame, ())
+        residual = (target - predicted) / (1 + response.levels[1, frame]) / (1 + response.pattern[1])
+        images = (torch.stack([power + residual, residual]) / (1 - carried)).cpu().numpy()
+        noises = np.where(usable > 0, expected(images[1], images[0] - images[1], usable), np.float32(UNKNOWN))
+        time, row_seconds = sensor.motion.times[frame].item(), sensor.timing[1].item() / sensor.lens.height
+        age = kernel.bins(1)[0].item()
+        return Sighting(sensor, scene, request, kernel, images, noises, time, delay, age, row_seconds)
 
     def bins(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Ages, and weights that sum to one."""
         ages, weights = (part.detach().numpy() for part in self.kernel.bins(count))
         return ages, weights / weights.sum()
 
-    @cached_property
-    def age(self) -> float:
-        return float(np.dot(*self.bins(1)))
-
-    @cached_property
-    def row_seconds(self) -> float:
-        return self.sensor.timing[1].item() / self.sensor.lens.height
-
     def moment(self, row: float | np.ndarray) -> np.ndarray:
         """The mean time that a row shows, in seconds from the timestamp."""
         return np.asarray(self.delay + self.row_seconds * row - self.age)
 
+    def times(self, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """`[..., B]`: the moments that `rows [..., 1]` show, and their weights `[B]`."""
+        ages, weights = self.bins(count)
+        return self.time + self.moment(rows) + self.age - ages, weights
+
     @torch.no_grad()
     def backgrounds(self, rows: np.ndarray, columns: np.ndarray, count: int) -> np.ndarray:
         """`[rows, columns, bins]`: the static scene that those pixels looked at, in each bin of the kernel."""
-        down, across = (torch.from_numpy(part).to(self.target.device) for part in (rows, columns))
+        down, across = (
+            torch.from_numpy(part.clip(0, side - 1)).to(self.sensor.rays.device)
+            for part, side in zip((rows, columns), self.noises.shape, strict=True)
+        )
         request = replace(self.request, pixels=(down[:, None], across.expand(len(rows), -1)), bins=count)
         self.scene.gather([whole := self.sensor.samples(request, self.kernel)])
         drawn = self.scene.drawn

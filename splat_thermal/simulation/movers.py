@@ -32,6 +32,8 @@ def load_movers(place: str, settings: SimulationSettings) -> list[Mover]:
     """The seed sets how far along its path each one starts."""
     entries = describe_place(place)["movers"]
     entries["ball"]["speed"] = settings.ball_speed
+    if settings.target_kelvin is not None:
+        entries["target"]["kelvin"] = settings.target_kelvin
     shapes = {"figure": _figure, "ball": _ball, "target": _target}
     starts = dict(zip(shapes, np.random.default_rng(settings.seed).random(len(shapes)), strict=True))
     return [Mover(name, partial(shapes[name], entries[name], starts[name])) for name in settings.movers]

@@ -37,6 +37,7 @@ class SimulationSettings:
     lens: str = setting("radtan", "The thermal camera's: radtan or equidistant")
     movers: list[str] = setting([], "What moves in the scene: any of [figure,ball,target]")
     ball_speed: float = setting(7.0, "Of the thrown ball, in metres a second")
+    target_kelvin: float | None = setting(None, "The target's kelvin above the scene's level, if not the scene's own")
     seed: int = setting(0, "Of the textures, the fixed pattern, the noise and where movers start")
 
     def check(self) -> None:
@@ -54,5 +55,7 @@ class SimulationSettings:
             raise InputError(f"simulation.movers takes any of [{','.join(MOVERS)}], each once, not {self.movers}.")
         if "ball" not in self.movers and self.ball_speed != SimulationSettings.ball_speed:
             raise InputError("simulation.ball_speed would be ignored without simulation.movers=[ball].")
+        if self.target_kelvin is not None and not ("target" in self.movers and abs(self.target_kelvin) <= 100):
+            raise InputError("simulation.target_kelvin is from -100 to 100, and needs simulation.movers=[target].")
         if self.lens not in LENSES:
             raise InputError(f"simulation.lens must be {' or '.join(LENSES)}, not {self.lens!r}.")

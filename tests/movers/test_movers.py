@@ -10,13 +10,20 @@ import torch
 import splat_thermal as st
 from splat_thermal.errors import InputError
 from splat_thermal.fitting.run_folder import load_model
+from splat_thermal.geometry.lens import Lens
+from splat_thermal.geometry.poses import Poses
+from splat_thermal.geometry.trajectory import Trajectory
 from splat_thermal.jobs.training import train
 from splat_thermal.movers import fast, patches
 from splat_thermal.movers.blobs import find_blobs, surprise
+from splat_thermal.movers.discs import Disc, Evidence
+from splat_thermal.movers.gaze import Gaze
 from splat_thermal.movers.heeding import heed_cells
-from splat_thermal.movers.linking import Linker
+from splat_thermal.movers.linking import link
 from splat_thermal.movers.patches import Movers, Patch
-from splat_thermal.settings.run import MethodSettings
+from splat_thermal.sensor.model import Sensor
+from splat_thermal.sensor.motion import Motion
+from splat_thermal.settings.run import MethodSettings, SensorSettings
 from splat_thermal.simulation.dataset import write_dataset
 from splat_thermal.simulation.settings import SimulationSettings
 
@@ -69,7 +76,9 @@ def test_a_static_scene_has_no_tracks_and_a_rival_looks_for_none(small_run, smal
     assert not small_settings(1, method=MethodSettings(name="blend")).finds_movers
 
 
-@pytest.mark.parametrize("change", [{"movers": ["dog"]}, {"movers": ["ball", "ball"]}, {"ball_speed": 5.0}])
+@pytest.mark.parametrize(
+    "change", [{"movers": ["dog"]}, {"movers": ["ball", "ball"]}, {"ball_speed": 5.0}, {"target_kelvin": 1.0}]
+)
 def test_bad_movers_are_refused(change):
     with pytest.raises(InputError, match="movers"):
         SimulationSettings(**change).check()
@@ -82,37 +91,72 @@ def disc(x, y, radius=5):
 @pytest.mark.parametrize("contrast", [0.5, -0.5])
 def test_a_mover_is_not_heeded_and_a_ghost_is(contrast):
     mover, ghost = contrast * disc(25, 30), contrast * disc(55, 30)
-    heed = heed_cells(mover - ghost, ghost, np.ones_like(ghost))
+    heed = heed_cells(mover - ghost, ghost, np.ones_like(ghost), True)
     assert heed[30, 25] < 0.01
     assert heed[30, 55] == 1
-    assert heed_cells(-ghost, ghost, np.ones_like(ghost)) is None
+    assert heed_cells(-ghost, ghost, np.ones_like(ghost), True) is None
+
+
+def test_what_may_be_a_static_thing_is_heeded_a_little():
+    both, flat = 0.5 * (disc(20, 30, 3) + disc(55, 30, 10)), np.zeros((64, 80), np.float32)
+    early, late = (heed_cells(both, flat, flat + 1, early)[30, [20, 55]] for early in (True, False))
+    assert early.all()
+    assert late[0] > late[1] == 0
+
+
+@pytest.fixture(scope="module")
+def gaze():
+    """A camera that goes sideways past a wall 2 m away, which then moves by a pixel a frame."""
+    stamps, poses = np.arange(12) * 20_000_000, np.tile(np.eye(4), (12, 1, 1))
+    poses[:, 0, 3] = -0.02 * np.arange(12)
+    motion = Motion(Trajectory.through(Poses(stamps, poses)), stamps, 2.0)
+    return Gaze(Sensor(Lens(80, 64, (100, 100, 40, 32)), motion, SensorSettings(), 0, torch.device("cpu")))
 
 
 @pytest.mark.parametrize(
-    ("contrast", "drift", "verdict"), [(0.5, 0, (True, True)), (0.5, 180, (True, False)), (0.02, 0, (True, False))]
+    ("step", "contrast", "track"),
+    [
+        ((1, 0), 0.5, False),  # On the wall.
+        ((4, 0), 0.5, False),  # A pole before it, which the scene lacks.
+        ((4, 2), 0.5, True),
+        ((-2, 0), 0.5, True),
+        ((-0.1, 0), 0.5, True),  # Only what lay far behind the wall could stand still and go so slowly.
+        ((4, 2), 0.012, False),
+    ],
 )
-def test_only_a_clear_thing_that_travels_over_the_scene_makes_a_track(contrast, drift, verdict):
-    times, flat = np.arange(10) / 60, np.zeros((64, 80), np.float32)
-    linker = Linker(times)
-    for frame in range(10):
-        residual = contrast * disc(20 + 3 * frame, 30)
-        linker.add(frame, find_blobs(frame, residual, surprise(residual, flat, flat + 1)), np.array([[drift, 0]]))
-    (chain,) = linker.chains
-    assert chain.verdict(times, np.array([80, 64])) == verdict
+def test_only_a_clear_thing_that_no_fixed_point_explains_makes_a_track(gaze, step, contrast, track):
+    flat, blobs = np.zeros((64, 80), np.float32), []
+    for frame in range(12):
+        residual = contrast * disc(*np.add((40, 32), np.multiply(step, frame - 6)), 2.5)
+        blobs += find_blobs(frame, residual, surprise(residual, flat, flat + 1), flat + 0.5)
+    (chain,) = link(blobs, gaze)
+    assert chain.verdict(gaze)[1] == track
 
 
-def test_a_streak_gives_back_a_sharp_thing_and_its_path():
-    """A square that goes further than its own size in a frame, seen in three frames over stripes."""
+def streaks(shape, starts):
+    """Of a thing that goes further than its own size in a frame, over stripes. Times are in frames."""
     ages = np.linspace(0, 1, 12)
     weights = np.exp(-2 * ages) / np.exp(-2 * ages).sum()
-    places = np.tile(PLACES[24:40, 10:70].reshape(-1, 1, 2), (3, 1, 1))
-    times = np.repeat([-0.5, 0.5, 1.5], len(places) // 3)[:, None] - ages
-    inside = np.clip(4.5 - np.abs(places - (40, 32) - times[..., None] * (12, 1)), 0, 1).prod(-1)
-    behind = 0.2 * np.sin(places[..., 0]) + 0 * times
-    parts = places, times, weights + 0 * times, behind, (inside * (0.8 - behind)) @ weights
-    sprite = fast.Sprite(15, 1, 4, np.array([[41.0, 31], [11, 0], [0, 0]]))
-    assert sprite.fit(fast.Evidence(*(torch.tensor(part).float() for part in parts))) < 0.02
-    patch, image = sprite.patch(0, 1, 0.0, 1.0), np.zeros((64, 80), np.float32)
+    places = np.tile(PLACES[24:40, 10:70].reshape(-1, 1, 2), (len(starts), 1, 1))
+    times = np.repeat(starts, len(places) // len(starts))[:, None] - ages
+    inside, behind = shape(places - (40, 32) - times[..., None] * (12, 1)), 0.2 * np.sin(places[..., 0]) + 0 * times
+    parts = places, times, weights + 0 * times, behind, (inside * (0.8 - behind)) @ weights, np.full(len(places), 0.01)
+    return Evidence(*(part.astype(np.float32) for part in parts))
+
+
+def test_one_streak_tells_a_disc_and_its_direction():
+    evidence = streaks(lambda offsets: np.clip(4.5 - np.linalg.norm(offsets, axis=-1), 0, 1), [0.5])
+    starts = (Disc(0.0, np.array([41, 31, speed, 0, 0, 0, 5, 0, 0.5])) for speed in (8, -8))
+    right, wrong = (start.fitted(evidence, np.array([3, 3, 6, 6, 0, 0, 2, 0, 0.5])) for start in starts)
+    assert right.numbers[[0, 1, 2, 3, 6, 8]] == pytest.approx([40, 32, 12, 1, 4, 0.8], abs=0.1)
+    assert evidence.unexplained(wrong.explained(evidence)) > 0.02 > evidence.unexplained(right.explained(evidence))
+
+
+def test_streaks_give_back_a_sharp_square_and_its_path():
+    evidence = streaks(lambda offsets: np.clip(4.5 - np.abs(offsets), 0, 1).prod(-1), [-0.5, 0.5, 1.5])
+    sprite = fast.Sprite(Disc(0.0, np.array([41, 31, 11, 0, 0, 0, 4, 0, 0.7])), 15, 1, 1.0)
+    assert evidence.unexplained(sprite.fit(evidence)) < 0.02
+    patch, image = sprite.patch(0, 1, 0.0), np.zeros((64, 80), np.float32)
     assert patch.path[:2] == pytest.approx(np.array([[40, 32], [12, 1]]), abs=0.4)
     patch.draw(image, PLACES, 1.0)
     square = 0.8 * np.clip(4.5 - np.abs(PLACES - (52, 33)), 0, 1).prod(-1)
