@@ -17,9 +17,10 @@ from splat_thermal.sensor.model import Sensor
 from splat_thermal.sensor.motion import Motion
 from splat_thermal.sensor.response import Units
 from splat_thermal.settings.run import RunSettings
+from splat_thermal.sfm.filling import fill
 from splat_thermal.sfm.poorer_seeds import scattered, spaced
-from splat_thermal.sfm.seeding import sparse_seeds
-from splat_thermal.sfm.seeds import fill, sky
+from splat_thermal.sfm.seeding import sparse_seeds, stereo_surfaces
+from splat_thermal.sfm.seeds import facing, sky
 
 MOST_SEEDS = 2_000_000
 
@@ -38,21 +39,20 @@ def start_model(capture: Capture, settings: RunSettings, device: torch.device) -
     thermal = first.posed(fitted, trajectory)
     colmap = Path(settings.data.colmap) if settings.data.colmap else None
     sparse = sparse_seeds(capture, thermal, colmap, first.time_offset)
-    depth = float(np.median(sparse.footprints)) * stream.lens.focal
+    thermal = facing(sparse, thermal)
     most = settings.train.gaussians // 2 if settings.train.gaussians else MOST_SEEDS
-    dense = fill(sparse, thermal, most * 3 // 4)
+    dense, views = fill(sparse, thermal, most * 3 // 4, stereo_surfaces(capture, thermal, sparse, first.time_offset))
     seeds = dense + (sparse + sky(sparse, thermal)).thinned(most - len(dense))
     if settings.train.seeds == "sparse":
         seeds = spaced(sparse.thinned(most))
     elif settings.train.seeds == "random":
         seeds = scattered(sparse, len(seeds), settings.seed)
 
-    motion = Motion(trajectory, stream.stamps_ns, depth)
+    motion = Motion(trajectory, stream.stamps_ns, thermal.depth)
     estimated, untold = unknowns(capture, motion, first, settings)
     first = first.without([name for name in untold if getattr(settings.sensor, name, 0) is None])
     sensor = Sensor(stream.lens, motion, settings.sensor, settings.method.renders, device)
     sensor.set_timing(first.timing.tau, first.timing.readout, first.time_offset)
-    views = float(np.square(dense.spacings).sum()) / (stream.lens.width * stream.lens.height)
     start = Start(
         views,
         estimated,

@@ -1,5 +1,6 @@
 """Frames made fit for tracking: without the fixed pattern, which features would cling to, or the lag's smear."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,6 +11,7 @@ from splat_thermal.capture.recording import Stream
 from splat_thermal.sfm.features import blurred, destriped, evened
 from splat_thermal.sfm.flow import Flow, grid
 from splat_thermal.storage import digest
+from splat_thermal.threads import threaded
 
 PATTERN_FRAMES, FEWEST_PATTERN_FRAMES = 64, 16
 PATTERN_WIDTH = 4  # Pixels. Coarser parts of the pattern cannot be told from the scene, and hardly move a feature.
@@ -46,17 +48,23 @@ class Cleared:
         if len(chosen) < FEWEST_PATTERN_FRAMES:
             return None
         frames = (self.stream.frames[frame].astype(np.float32) for frame in chosen)
-        return np.median([frame - blurred(frame, PATTERN_WIDTH) for frame in frames], axis=0)
+        details = np.stack([frame - blurred(frame, PATTERN_WIDTH) for frame in frames], -1)
+        details.sort()  # It takes a fraction of `median`'s time.
+        return details[..., [(len(chosen) - 1) // 2, len(chosen) // 2]].mean(-1)
 
     def velocities(self, frame: int, pixels: np.ndarray) -> np.ndarray:
         return self.flow.velocities(frame, pixels, self.stream.stamps_ns)
 
-    def image(self, frame: int) -> np.ndarray:
+    def images(self, frames: Iterable[int]) -> Iterator[np.ndarray]:
+        pattern = self._pattern if self.thermal else None
+        return threaded(lambda shot: self._image(*shot, pattern), ((f, self.stream.frames[f]) for f in frames))
+
+    def _image(self, frame: int, counts: np.ndarray, pattern: np.ndarray | None) -> np.ndarray:
         """A pixel lags its input by `tau` times its rate of change, which is the image's gradient along its motion."""
-        raw, size = self.stream.frames[frame].astype(np.float32), self.stream.frames.size
+        raw, size = counts.astype(np.float32), self.stream.frames.size
         if not self.thermal:
             return evened(raw)
-        image = destriped(raw) if self._pattern is None else raw - self._pattern
+        image = destriped(raw) if pattern is None else raw - pattern
         smear = self.tau * self.velocities(frame, grid(size, CELLS)).astype(np.float32)
         if smear.any():
             image = cv2.GaussianBlur(image, (0, 0), 1.0)
@@ -65,5 +73,5 @@ class Cleared:
         return evened(image)
 
     def in_frame(self, frame: int, pixels: np.ndarray) -> np.ndarray:
-        """From the pixels `[M, 2]` of `image` to the centres of their smears in the frame itself."""
+        """From the pixels `[M, 2]` of an image to the centres of their smears in the frame itself."""
         return pixels - self.tau * self.velocities(frame, pixels)

@@ -18,6 +18,7 @@ FIRST_ANGLES = (10, 4, 16)  # Degrees between the first pair's rays, for each at
 # The share of the matches that a map must explain to end the attempts, and that will do if two attempts agree.
 CONVINCING, PLAUSIBLE = 0.85, 0.7
 MANY_IMAGES = 100
+FEWEST_MATCHES = 8
 
 Matches = Mapping[tuple[int, int], np.ndarray]
 
@@ -82,16 +83,15 @@ def _database(
             for frame in frames.values():
                 database.write_frame(frame, use_frame_id=True)
             for (a, b), pairs in matches.items():
-                geometry = pycolmap.TwoViewGeometry()
-                geometry.config, geometry.inlier_matches = pycolmap.TwoViewGeometryConfiguration.CALIBRATED, pairs
-                database.write_two_view_geometry(a + 1, b + 1, geometry)
+                database.write_two_view_geometry(a + 1, b + 1, _geometry(pairs))
         yield path
 
 
 def _options() -> pycolmap.IncrementalPipelineOptions:
     """On one thread and with fixed seeds, so that every run gives the same."""
     pycolmap.set_random_seed(0)
-    options = pycolmap.IncrementalPipelineOptions(extract_colors=False, num_threads=1, random_seed=0, min_num_matches=8)
+    options = pycolmap.IncrementalPipelineOptions(extract_colors=False, num_threads=1, random_seed=0)
+    options.min_num_matches = FEWEST_MATCHES
     options.ba_refine_focal_length = options.ba_refine_extra_params = options.ba_refine_sensor_from_rig = False
     options.mapper.abs_pose_refine_focal_length = options.mapper.abs_pose_refine_extra_params = False
     options.ba_global_max_refinements, options.triangulation.ignore_two_view_tracks = 1, False
@@ -168,15 +168,31 @@ def triangulate(
     rays: Sequence[np.ndarray], world_from_camera: np.ndarray, matches: Matches, focal: float, tolerance: float
 ) -> np.ndarray:
     """Points `[N, 3]` from matched rays, with the poses fixed. `tolerance` is in pixels."""
-    model = pycolmap.Reconstruction()
+    model, graph = pycolmap.Reconstruction(), pycolmap.CorrespondenceGraph()
     model.add_camera_with_trivial_rig(_camera(focal))
-    for number, pose in enumerate(inverse(world_from_camera), 1):
-        image = pycolmap.Image(name=str(number), camera_id=1, image_id=number)
+    for number, (points, pose) in enumerate(zip(rays, inverse(world_from_camera), strict=True), 1):
+        image = pycolmap.Image(str(number), points * focal + round(focal), camera_id=1, image_id=number)
         model.add_image_with_trivial_frame(image, pycolmap.Rigid3d(pose[:3]))
-    options = _options()
-    options.ba_global_max_num_iterations, options.mapper.filter_max_reproj_error = 5, tolerance
-    with _database(rays, matches, focal) as path:
-        return _points(pycolmap.triangulate_points(model, path, path.parent, path.parent, options=options))
+        graph.add_image(number, len(points))
+    for (a, b), pairs in matches.items():
+        if len(pairs) >= FEWEST_MATCHES:
+            graph.add_two_view_geometry(a + 1, b + 1, _geometry(pairs))
+    graph.finalize()
+    observations = pycolmap.ObservationManager(model, graph)
+    triangulator = pycolmap.IncrementalTriangulator(graph, model, observations)
+    options = pycolmap.IncrementalTriangulatorOptions(ignore_two_view_tracks=False, random_seed=0)
+    options.create_max_angle_error = options.continue_max_angle_error = np.degrees(tolerance / focal)
+    for number in range(1, len(rays) + 1):
+        triangulator.triangulate_image(options, number)
+    triangulator.merge_all_tracks(options)
+    observations.filter_all_points3D(tolerance, options.min_angle)
+    return _points(model)
+
+
+def _geometry(pairs: np.ndarray) -> pycolmap.TwoViewGeometry:
+    geometry = pycolmap.TwoViewGeometry()
+    geometry.config, geometry.inlier_matches = pycolmap.TwoViewGeometryConfiguration.CALIBRATED, pairs
+    return geometry
 
 
 def _points(model: pycolmap.Reconstruction) -> np.ndarray:

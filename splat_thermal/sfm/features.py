@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import torch
 from scipy.ndimage import map_coordinates
 
 MOST_FEATURES = 3000
 LONGEST_SIDE = 1000  # Larger images are reduced before the search.
 RATIO = 0.8
+BLOCK = 256  # Features that are matched at once, so that their likenesses stay in the processor's cache.
 MASK_MARGIN = 6  # Pixels between a feature and what is masked, whose edge stays where it is.
 
 
@@ -22,7 +22,8 @@ class Features:
     def descriptors(self) -> np.ndarray:
         """Of unit length."""
         values = self.packed.astype(np.float32)
-        return values / np.linalg.norm(values, axis=1, keepdims=True).clip(min=1)
+        values /= np.sqrt(np.einsum("ij,ij->i", values, values)).clip(min=1)[:, None]
+        return values
 
 
 def blurred(image: np.ndarray, width: float) -> np.ndarray:
@@ -40,9 +41,13 @@ def unmasked(mask: np.ndarray | None, size: tuple[int, ...], margin: int) -> np.
     return cv2.erode(whole.astype(np.uint8), np.ones((2 * margin + 1,) * 2, np.uint8))
 
 
+def values_at(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    return map_coordinates(image, pixels.T[::-1], np.float32, order=1, mode="nearest")
+
+
 def lie_on(area: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """`[N]`: which of `pixels [N, 2]` have `area [H, W]` set on all sides."""
-    return map_coordinates(area, pixels.T[::-1], np.float32, order=1, mode="nearest") > 0.9999
+    return values_at(area, pixels) > 0.9999
 
 
 def destriped(frame: np.ndarray) -> np.ndarray:
@@ -65,10 +70,10 @@ def legible(frame: np.ndarray) -> np.ndarray:
     return evened(destriped(frame))
 
 
-def extract(frame: np.ndarray, mask: np.ndarray | None = None) -> Features:
-    scale = min(LONGEST_SIDE / max(frame.shape), 1)
+def extract(frame: np.ndarray, mask: np.ndarray | None = None, side: float = LONGEST_SIDE) -> Features:
+    scale = min(side / max(frame.shape), 1)
     found = describe(legible(cv2.resize(frame, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)), mask=mask)
-    return Features((found.pixels + 0.5) / scale - 0.5, found.descriptors)
+    return Features((found.pixels + 0.5) / scale - 0.5, found.packed)
 
 
 def describe(image: np.ndarray, most: int = MOST_FEATURES, mask: np.ndarray | None = None) -> Features:
@@ -86,10 +91,17 @@ def match(a: Features, b: Features) -> np.ndarray:
     """`[M, 2]`: the pairs that are each other's best, by a clear margin."""
     if min(len(a.pixels), len(b.pixels)) < 2:
         return np.empty((0, 2), np.uint32)
-    likeness = torch.from_numpy(a.descriptors) @ torch.from_numpy(b.descriptors).T
-    rows, best_for_b = np.arange(len(likeness)), likeness.amax(0).numpy()
-    partner = likeness.numpy().argmax(1)
-    best = likeness.numpy()[rows, partner]
-    likeness[rows, partner] = -1
-    clear = (1 - best < RATIO**2 * (1 - likeness.amax(1).numpy())) & (best >= best_for_b[partner])
-    return np.stack([rows[clear], partner[clear]], 1).astype(np.uint32)
+    ours, theirs, best_for_b, blocks = a.descriptors, b.descriptors.T.copy(), np.float32(-1), []
+    for start in range(0, len(ours), BLOCK):
+        likeness = ours[start : start + BLOCK] @ theirs
+        rows, partner, best_for_b = (
+            np.arange(len(likeness)),
+            likeness.argmax(1),
+            np.maximum(best_for_b, likeness.max(0)),
+        )
+        best = likeness[rows, partner]
+        likeness[rows, partner] = -1
+        blocks.append((partner, best, likeness.max(1)))
+    partner, best, second = map(np.concatenate, zip(*blocks, strict=True))
+    clear = np.flatnonzero((1 - best < RATIO**2 * (1 - second)) & (best >= best_for_b[partner]))
+    return np.stack([clear, partner[clear]], 1).astype(np.uint32)

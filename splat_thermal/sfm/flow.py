@@ -10,6 +10,7 @@ from tqdm import tqdm
 from splat_thermal.capture.recording import Stream
 from splat_thermal.geometry.trajectory import STILLS_APART
 from splat_thermal.sfm.features import legible, lie_on, unmasked
+from splat_thermal.threads import threaded
 
 SIDE = 200  # Frames are reduced to this.
 WINDOW = 15  # Pixels of those.
@@ -79,9 +80,10 @@ class Flow:
         moves, steps = np.full((len(stream) - 1, *probes.shape), np.nan), np.full((len(stream) - 1, 3, 3), np.nan)
         near = np.diff(stream.stamps_ns) < STILLS_APART * 1e9
         usable = lie_on(unmasked(stream.mask, small.size, WINDOW // 2), start)
-        after, expected = legible(small[0]), np.zeros_like(probes)
+        images = threaded(legible, (small[frame] for frame in range(len(small))))
+        after, expected = next(images), np.zeros_like(probes)
         for step in tqdm(range(len(steps)), "Measuring motion", leave=False, disable=None):
-            before, after, most = after, legible(small[step + 1]), FEWEST_PROBES - 1
+            before, after, most = after, next(images), FEWEST_PROBES - 1
             for multiple in MULTIPLES if near[step] else ():
                 end, miss = follow(before, after, start, start + multiple * expected / enlarge, WINDOW, levels=3)
                 move = (end - start) * enlarge

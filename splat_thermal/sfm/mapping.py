@@ -14,6 +14,7 @@ from splat_thermal.sfm.colmap import Map, locate
 from splat_thermal.sfm.features import MOST_FEATURES, Features, describe
 from splat_thermal.sfm.pairs import View
 from splat_thermal.sfm.tracks import Sightings, track
+from splat_thermal.threads import threaded
 
 FEATURES_BESIDE_TRACKS = 800
 FEWEST_SIGHTINGS = 12  # To place a frame.
@@ -36,11 +37,16 @@ class Tracked:
 
     @staticmethod
     def of(cleared: Cleared, readout: float = 0.0, keys: Container[int] = ()) -> "Tracked":
-        (corners, keyframes), features = track(cleared, keys), []
-        for frame in tqdm(keyframes, "Finding features", leave=False, disable=None):
+        corners, keyframes = track(cleared, keys)
+
+        def found_in(shot: tuple[int, np.ndarray]) -> Features:
+            frame, image = shot
             most = FEATURES_BESIDE_TRACKS if len(corners.of(frame)) else MOST_FEATURES
-            found = describe(cleared.image(frame), most, cleared.stream.mask)
-            features.append(replace(found, pixels=cleared.in_frame(frame, found.pixels)))
+            found = describe(image, most, cleared.stream.mask)
+            return replace(found, pixels=cleared.in_frame(frame, found.pixels))
+
+        found = threaded(found_in, zip(keyframes, cleared.images(keyframes), strict=True))
+        features = list(tqdm(found, "Finding features", len(keyframes), leave=False, disable=None))
         return Tracked(cleared, corners, keyframes, features, cleared.stream.lens, readout)
 
     def _rays(self, frame: int, pixels: np.ndarray) -> np.ndarray:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.ndimage import map_coordinates
 
 from splat_thermal.capture.recording import Stream
 from splat_thermal.geometry.poses import inverse, square, transform
@@ -23,6 +22,7 @@ class Posed:
     shift: float = 0.0  # From a timestamp to the moment that the first row shows, on average: the lag is in here.
     readout: float = 0.0
     depth: float = np.inf  # How far the scene typically is, once that is known.
+    pitch: float = 1.0  # Keyframes are this many times as far apart as usual.
 
     def poses(self, frames: np.ndarray | int, rows: np.ndarray | float | None = None) -> np.ndarray:
         """World from camera `[..., 4, 4]` for those rows of those frames; by default for the middle row."""
@@ -36,24 +36,28 @@ class Posed:
         lens = self.stream.lens
         camera_from_world = inverse(self.poses(frame, np.arange(lens.height)))
         middle = camera_from_world[lens.height // 2]
-        local = points @ middle[:3, :3].T + middle[:3, 3]
+        local = middle[:3, :3] @ points.T + middle[:3, 3:]  # Each axis is a row, which is several times as fast.
         reach = 1.1 * lens.rays[:: lens.height - 1].abs().amax((0, 1)).numpy()  # Far outside, a lens model folds back.
-        which = np.flatnonzero((np.abs(local[:, :2]) < reach * local[:, 2:]).all(1))
-        pixels = lens.project(torch.from_numpy(local[which, :2] / local[which, 2:])).numpy()
-        local = transform(camera_from_world[pixels[:, 1].clip(0, lens.height - 1).astype(int)], points[which])
-        pixels = lens.project(torch.from_numpy(local[:, :2] / local[:, 2:])).numpy()
-        inside = ((pixels >= 0) & (pixels <= [lens.width - 1, lens.height - 1])).all(1) & (local[:, 2] > 0)
+        which = np.flatnonzero((np.abs(local[0]) < reach[0] * local[2]) & (np.abs(local[1]) < reach[1] * local[2]))
+
+        def project(local: np.ndarray) -> np.ndarray:
+            return lens.project(torch.from_numpy(local[:2] / local[2]).T).numpy()
+
+        pixels = project(local := local.take(which, 1).astype(np.float32))
+        if self.readout:
+            row_from_middle = (camera_from_world @ inverse(middle))[:, :3].transpose(2, 1, 0).astype(np.float32)
+            x, y, z, shift = row_from_middle.take(pixels[:, 1].clip(0, lens.height - 1).astype(int), 2)
+            pixels = project(local := x * local[0] + y * local[1] + z * local[2] + shift)
+        across, down = pixels.T
+        inside = (across >= 0) & (across <= lens.width - 1) & (down >= 0) & (down <= lens.height - 1) & (local[2] > 0)
         if self.stream.mask is not None:
             inside[inside] = lie_on(self.stream.mask, pixels[inside])
-        return which[inside], pixels[inside], local[inside, 2]
+        return which[inside], pixels[inside].astype(np.float64), local[2, inside].astype(np.float64)
 
     def lift(self, frame: int, pixels: np.ndarray, depths: np.ndarray) -> np.ndarray:
         """The points `[N, 3]` at those depths behind a frame's `pixels [N, 2]`."""
         rays = np.hstack([self.stream.lens.unproject(pixels), np.ones((len(pixels), 1))])
         return transform(self.poses(frame, pixels[:, 1]), rays * depths[:, None])
-
-    def sample(self, frame: int, pixels: np.ndarray) -> np.ndarray:
-        return map_coordinates(self.stream.frames[frame], pixels.T[::-1], np.float32, order=1, mode="nearest")
 
     def turn_rates(self) -> np.ndarray:
         """Radians a second at each frame, which is what blur mostly follows."""
@@ -64,7 +68,8 @@ class Posed:
     def places(self, frames: np.ndarray) -> np.ndarray:
         """`[N, 6]`: which way those frames look and from where, in units of the step between keyframes."""
         poses = self.poses(frames)
-        return np.hstack([poses[:, :3, 2] / TURN_PER_KEYFRAME, poses[:, :3, 3] / (SHIFT_PER_KEYFRAME * self.depth)])
+        places = np.hstack([poses[:, :3, 2] / TURN_PER_KEYFRAME, poses[:, :3, 3] / (SHIFT_PER_KEYFRAME * self.depth)])
+        return places / self.pitch
 
     def milestones(self, costs: np.ndarray | None = None) -> np.ndarray:
         """Frames spread over the motion: from each stretch, the least costly or blurred one."""
@@ -75,7 +80,7 @@ class Posed:
             np.linalg.norm(moves[:, :3, 3], axis=1),
         )
         steps = turns.sum() / TURN_PER_KEYFRAME, shifts.sum() / (SHIFT_PER_KEYFRAME * self.depth)
-        wanted = int(max(*steps, count / 10, FEWEST_KEYFRAMES))
+        wanted = int(max(max(*steps, count / 10) / self.pitch, FEWEST_KEYFRAMES))
         if count <= wanted:
             return np.arange(count)
         progress = np.append(0, np.cumsum(turns / (turns.sum() + 1e-9) + shifts / (shifts.sum() + 1e-9) + 1 / count))

@@ -52,8 +52,9 @@ def track(cleared: Cleared, keys: Container[int] = ()) -> tuple[Sightings, np.nd
     longest = min(KEY_SECONDS, seconds[-1] / FEWEST_KEYFRAMES)
     parts, keyframes, count, usable = [], [0], 0, unmasked(stream.mask, stream.frames.size, WINDOW // 2 + 1)
     key, at_key, pixels, points, started = np.empty(0), np.empty((0, 2)), np.empty((0, 2)), np.empty(0, int), 0
-    for frame in tqdm(range(len(stream)), "Tracking", leave=False, disable=None):
-        image, kept = cleared.image(frame), np.zeros(len(points), bool)
+    images = tqdm(cleared.images(range(len(stream))), "Tracking", len(stream), leave=False, disable=None)
+    for frame, image in enumerate(images):
+        kept = np.zeros(len(points), bool)
         if joined[frame] and len(points) >= FEWEST_CORNERS:
             pixels, kept = _find(key, at_key, image, warp(steps[frame - 1], pixels))
             kept &= lie_on(usable, pixels)

@@ -13,9 +13,10 @@ from splat_thermal.sfm.memory import identity
 from splat_thermal.sfm.posed import FEWEST_KEYFRAMES, MANY_KEYFRAMES, Posed
 from splat_thermal.sfm.seeds import typical_depth
 from splat_thermal.storage import cached, digest
+from splat_thermal.threads import threaded
 
 SAME_TRIGGER_NS = 2_000_000
-NEIGHBOURS = 6
+NEIGHBOURS = 5
 TOLERANCE = 2.5  # Pixels.
 
 Shot = tuple[Posed, int]
@@ -27,8 +28,8 @@ def partners(ours_ns: np.ndarray, theirs_ns: np.ndarray) -> np.ndarray:
     return np.where(np.abs(theirs_ns[nearest] - ours_ns) <= SAME_TRIGGER_NS, nearest, -1)
 
 
-def triangulate_cameras(cameras: Sequence[Posed], shifts: Sequence[float] = (0.0,)) -> np.ndarray:
-    """Points `[N, 3]` about the trajectory's origin, from one camera or a stereo pair.
+def triangulate_cameras(cameras: Sequence[Posed], side: float, shifts: Sequence[float] = (0.0,)) -> np.ndarray:
+    """Points `[N, 3]` about the trajectory's origin, from one camera or a pair, reduced to `side` pixels.
 
     Of the `shifts` that the cameras' clock may have, the one is taken under which most matches fit the poses. A first
     look tells how far the scene is, and so how closely keyframes must follow. It is all that a short recording needs.
@@ -39,7 +40,7 @@ def triangulate_cameras(cameras: Sequence[Posed], shifts: Sequence[float] = (0.0
 
     def among(frames: np.ndarray) -> np.ndarray:
         second = [(others[0], frame) for frame in partner[frames] if frame >= 0]
-        return _triangulate_shots([(first, frame) for frame in frames] + second, shifts)
+        return _triangulate_shots([(first, frame) for frame in frames] + second, side, shifts)
 
     looked = first.milestones(costs)
     for frames in (looked if len(looked) <= MANY_KEYFRAMES else _middle(looked), _middle(np.arange(len(first.stream)))):
@@ -64,30 +65,33 @@ def _groups(posed: Posed, frames: np.ndarray) -> list[np.ndarray]:
     return [group for half in halves for group in _groups(posed, half)]
 
 
-def _triangulate_shots(shots: Sequence[Shot], shifts: Sequence[float]) -> np.ndarray:
+def _triangulate_shots(shots: Sequence[Shot], side: float, shifts: Sequence[float]) -> np.ndarray:
     edges = np.array([posed.poses(frame, np.array([0, posed.stream.lens.height])) for posed, frame in shots])
     cameras = {id(posed): posed.stream for posed, _ in shots}.values()
     sources = [identity(stream) for stream in cameras], [int(frame) for _, frame in shots]
 
     def build(folder: Path) -> None:
-        np.save(folder / "points.npy", _triangulate(shots, shifts))
+        np.save(folder / "points.npy", _triangulate(shots, side, shifts))
 
-    return np.load(cached("points", digest(sources, edges.tobytes(), shifts, shots[0][0].depth), build) / "points.npy")
+    key = digest(sources, edges.tobytes(), side, shifts, shots[0][0].depth)
+    return np.load(cached("points", key, build) / "points.npy")
 
 
-def _triangulate(shots: Sequence[Shot], shifts: Sequence[float]) -> np.ndarray:
+def _triangulate(shots: Sequence[Shot], side: float, shifts: Sequence[float]) -> np.ndarray:
     from splat_thermal.sfm.colmap import triangulate
 
     poses = np.array([posed.poses(frame) for posed, frame in shots])
     focal = shots[0][0].stream.lens.focal
-    features, rays = [], []
-    for (posed, frame), pose in zip(tqdm(shots, "Finding features", leave=False, disable=None), poses, strict=True):
-        features.append(found := extract(posed.stream.frames[frame], posed.stream.mask))
+    images = ((posed.stream.frames[frame], posed.stream.mask) for posed, frame in shots)
+    extracted = threaded(lambda image: extract(*image, side), images)
+    features, rays = list(tqdm(extracted, "Finding features", len(shots), leave=False, disable=None)), []
+    for (posed, frame), pose, found in zip(shots, poses, features, strict=True):
         # Each row is turned to the middle row's pose. Its shift, small beside the keyframes' spacing, is left.
         far = transform(inverse(pose), posed.lift(frame, found.pixels, np.full(len(found.pixels), 1e9)))
         rays.append(far[:, :2] / far[:, 2:])
-    overlapping = tqdm(_overlapping(poses, shots[0][0].depth), "Matching", leave=False, disable=None)
-    candidates = {(a, b): match(features[a], features[b]) for a, b in overlapping}
+    overlapping = _overlapping(poses, shots[0][0].depth)
+    matched = threaded(lambda pair: match(features[pair[0]], features[pair[1]]), overlapping)
+    candidates = dict(zip(tqdm(overlapping, "Matching", leave=False, disable=None), matched, strict=True))
 
     def attempt(shift: float) -> tuple[int, np.ndarray, dict[tuple[int, int], np.ndarray]]:
         poses, matches = (

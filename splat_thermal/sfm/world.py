@@ -11,7 +11,6 @@ from scipy.spatial.transform import Rotation
 from splat_thermal.capture.imu import Imu
 from splat_thermal.geometry.poses import Poses, inverse, rigid, square, transform
 from splat_thermal.geometry.trajectory import Trajectory
-from splat_thermal.sfm.colmap import east_north_up
 
 GRAVITY = 9.81
 BIAS = 0.1  # m/s^2: what an accelerometer's is expected to be.
@@ -71,6 +70,8 @@ def from_gps(centres: np.ndarray, fixes: np.ndarray) -> tuple[float | None, Simi
     keep = np.isfinite(fixes).all(1)
     if keep.sum() < 4:
         return None, None
+    from splat_thermal.sfm.colmap import east_north_up  # Only now: exports use this module, and need no pycolmap.
+
     centres, metres = centres[keep], east_north_up(fixes[keep])
     if not np.ptp(metres, axis=0).any():
         return None, None

@@ -11,9 +11,10 @@ from splat_thermal.geometry.trajectory import Trajectory
 from splat_thermal.settings.data import DataSettings
 from splat_thermal.sfm import triangulation
 from splat_thermal.sfm.features import extract
+from splat_thermal.sfm.filling import fill
 from splat_thermal.sfm.posed import Posed
-from splat_thermal.sfm.seeding import sparse_seeds
-from splat_thermal.sfm.seeds import _medians, fill
+from splat_thermal.sfm.seeding import sparse_seeds, stereo_surfaces
+from splat_thermal.sfm.seeds import _medians
 from splat_thermal.simulation.world import load_world
 
 COUNTS_PER_KELVIN = 60
@@ -113,9 +114,36 @@ def test_no_feature_and_no_seed_comes_from_masked_pixels(capture):
     x, y = extract(capture.thermal.frames[0], mask).pixels.T
     assert len(x) > 20 and not ((abs(x - 79.5) < 35) & (abs(y - 64.5) < 30)).any()
     sparse = sparse_seeds(overlaid, posed(overlaid))
-    assert (sparse + fill(sparse, posed(overlaid), 10**5)).counts.max() < 24_000
+    assert (sparse + fill(sparse, posed(overlaid), 10**5)[0]).counts.max() < 24_000
 
 
 def test_stereo_seeds_heed_the_pairs_own_clock(capture):
     late = [replace(mono, stamps_ns=mono.stamps_ns + 30_000_000, ahead=0.03) for mono in capture.mono]
     assert errors(replace(capture, mono=tuple(late)))[0] < 0.01
+
+
+def depth_errors(points, thermal):
+    distances = load_world("indoor", 0).trace(thermal.trajectory.origin.numpy(), points)[0]
+    return np.abs(np.linalg.norm(points, axis=1) / distances - 1)
+
+
+def test_the_pairs_dense_depth_improves_the_fill(capture):
+    thermal = posed(capture)
+    sparse = sparse_seeds(capture, thermal)
+    surfaces = stereo_surfaces(capture, thermal, sparse)
+    assert np.median(depth_errors(np.vstack(surfaces.clouds), thermal)) < 0.02
+    without, using = (fill(sparse, thermal, 10**5, *more)[0].points for more in ([], [surfaces]))
+    assert np.mean(depth_errors(using, thermal) > 0.05) < np.mean(depth_errors(without, thermal) > 0.05)
+
+
+def test_dense_depth_that_contradicts_the_points_is_not_used(capture):
+    thermal = posed(capture)
+    sparse = sparse_seeds(capture, thermal)
+    assert not any(map(len, stereo_surfaces(capture, thermal, replace(sparse, points=sparse.points / 2)).clouds))
+
+
+def test_the_fill_keeps_to_its_limit_and_covers_as_much(capture):
+    thermal = posed(capture)
+    sparse = sparse_seeds(capture, thermal)
+    (_, views), (few, same) = fill(sparse, thermal, 10**5), fill(sparse, thermal, 1000)
+    assert 500 < len(few) <= 1000 and same == pytest.approx(views, rel=0.25)
