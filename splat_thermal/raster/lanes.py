@@ -103,6 +103,7 @@ any_of = _unary(
 )
 _bits = _unary(lambda ir_, a: ir_.sitofp(ir_.bitcast(a, _INTS), _FLOATS))
 _exact_sum = _binary(lambda ir_, a, b: ir_.fadd(a, b))  # Which the compiler may not rearrange.
+_exact_difference = _binary(lambda ir_, a, b: ir_.fsub(a, b))
 _times_power = _binary(  # a * 2**n, where b is ROUNDER + n.
     lambda ir_, a, b: ir_.bitcast(
         ir_.add(ir_.bitcast(a, _INTS), ir_.shl(ir_.bitcast(b, _INTS), _INTS([23] * WIDTH))), _FLOATS
@@ -197,24 +198,6 @@ def store_some(_: Any, array: Any, start: Any, count: Any, lanes: Any) -> Any:
     return (types.none(array, start, count, lanes), lower) if _is_flat(array) else None
 
 
-@intrinsic
-def gather_pairs(_: Any, array: Any, start: Any, offsets: Any) -> Any:
-    """The elements at `start + offsets`, and those that follow them. Offsets are whole numbers below 2**24."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        base, indices = _address(context, builder, signature, values), builder.fptosi(values[2], _INTS)
-        wide = ir.IntType(64)
-        pairs = ir.VectorType(wide, WIDTH)(ir.Undefined)
-        for lane in map(_I32, range(WIDTH)):
-            address = builder.bitcast(builder.gep(base, [builder.extract_element(indices, lane)]), wide.as_pointer())
-            pairs = builder.insert_element(pairs, builder.load(address, align=4), lane)
-        both = builder.bitcast(pairs, ir.VectorType(_F32, 2 * WIDTH))
-        halves = [builder.shuffle_vector(both, both, _INTS(list(range(odd, 2 * WIDTH, 2)))) for odd in (0, 1)]
-        return context.make_tuple(builder, signature.return_type, halves)
-
-    return (types.UniTuple(_LANES, 2)(array, start, offsets), lower) if _is_flat(array) else None
-
-
 LOG2_E = float(np.log2(np.e))
 ROUNDER = 1.5 * 2**23  # Adding it rounds a float32 to a whole number, which its lowest bits then hold.
 
@@ -225,11 +208,29 @@ def clamp(x: Lanes, low: Lanes, high: Lanes) -> Lanes:
 
 
 @inline
+def aligned(count: int) -> np.ndarray:
+    """Scratch memory that starts on a cache line, so that no vector straddles two."""
+    spare = np.empty(count + WIDTH, np.float32)
+    skip = np.int64(-np.int64(spare.ctypes.data) & 63) >> 2
+    return spare[skip : skip + count]
+
+
+@inline
 def exp2(x: Lanes) -> Lanes:
     """2**x to a relative 4e-6, for x below 127."""
+    return finish_exp2(begin_exp2(x))
+
+
+@inline
+def begin_exp2(x: Lanes) -> tuple[Lanes, Lanes]:
     x = maximum(x, -100.0)
     rounded = _exact_sum(x, ROUNDER)
-    part = _exact_sum(x, _exact_sum(ROUNDER, rounded * -1.0))
+    return rounded, _exact_difference(x, _exact_difference(rounded, ROUNDER))
+
+
+@inline
+def finish_exp2(begun: tuple[Lanes, Lanes]) -> Lanes:
+    rounded, part = begun
     mantissa = 0.99999926 + part * (0.69312181 + part * (0.24024745 + part * (0.05591786 + part * 0.00957010)))
     return _times_power(mantissa, rounded)
 

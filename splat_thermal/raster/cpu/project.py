@@ -172,6 +172,7 @@ def _project_chunk(table: Array, camera: Array, chunk: int, splats: Array, seen:
         left, right = floor(x - half_width) + 1.0, floor(x + half_width)
         top, bottom = floor(y - half_height) + 1.0, floor(y + half_height)
         visible = (inverse_depth > 0.0) & (inverse_depth < 1 / near) & (opacity > MIN_ALPHA) & (inverse > 0.0)
+        visible = visible & (left < right + 1.0) & (top < bottom + 1.0)
         visible = visible & (left < width) & (right > -1.0) & (top < height) & (bottom > -1.0)
         # A NaN in the mean or the rotation has failed those tests. One in these rows would not have.
         rest = _row(table, 7, first) + _row(table, 8, first) + _row(table, 9, first) + _row(table, VALUE, first)
