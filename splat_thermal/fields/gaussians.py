@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from splat_thermal.geometry.poses import inverse
 from splat_thermal.raster.backends import rasterise
 from splat_thermal.raster.interface import MEAN, Views
 
-LANDMARKS = 4096
+LANDMARKS = 2048
 SLIGHT_HOLE = 0.05  # Below this the cost is quadratic, since more layers cost time and change nothing.
 
 
@@ -35,6 +36,23 @@ class Drawn:
         """Roughly those of the first frame."""
         width, height = self.plans[0].size
         return self.inverse_depths[len(self.plans[0].corners) // 2, :height, :width]
+
+
+class _OverBackground(torch.autograd.Function):
+    """A rasteriser's images as values `[V, H, W]`. Autograd would take three times as many passes over them."""
+
+    @staticmethod
+    def forward(ctx: Any, images: Tensor, background: Tensor, hole_cost: float) -> Tensor:
+        ctx.clear, ctx.background, ctx.hole_cost = 1 - images[:, 2], background.detach(), hole_cost
+        return images[:, 0].addcmul(ctx.clear, background)
+
+    @staticmethod
+    def backward(ctx: Any, *slopes: Tensor) -> tuple[Tensor, Tensor, None]:
+        pull = slopes[0].new_empty(len(ctx.clear), 3, *ctx.clear.shape[1:])  # No rasteriser reads the inverse depth's.
+        pull[:, 0] = slopes[0]
+        by_alpha = torch.clamp(ctx.clear, max=SLIGHT_HOLE, out=pull[:, 2])
+        by_alpha.mul_(-ctx.hole_cost / SLIGHT_HOLE).addcmul_(slopes[0], -ctx.background)
+        return pull, (slopes[0].flatten() @ ctx.clear.flatten()).view_as(ctx.background), None
 
 
 class Gaussians(nn.Module):
@@ -75,11 +93,8 @@ class Gaussians(nn.Module):
 
     def gather(self, batch: Sequence[Samples]) -> list[Tensor]:
         plans = self.plan(batch)
-        value, inverse_depths, alpha = rasterise(self.table, self.views(plans)).unbind(1)
-        if self.hole_cost and alpha.requires_grad:
-            per_pixel = self.hole_cost * sum(samples.rays[0].numel() for samples in batch) / alpha.numel()
-            pull = (1 - alpha.detach()).clamp_(max=SLIGHT_HOLE).mul_(per_pixel / SLIGHT_HOLE)
-            alpha.register_hook(lambda slope: slope - pull)
-        values = value.addcmul(1 - alpha, self.background)
-        self.drawn = Drawn(values.detach(), inverse_depths.detach(), plans)
-        return read_keys(values, inverse_depths, batch, plans)
+        images = rasterise(self.table, self.views(plans))
+        per_pixel = self.hole_cost * sum(samples.rays[0].numel() for samples in batch) / images[:, 0].numel()
+        values = _OverBackground.apply(images, self.background, per_pixel)
+        self.drawn = Drawn(values.detach(), images.detach()[:, 1], plans)
+        return read_keys(values, self.drawn.inverse_depths, batch, plans)

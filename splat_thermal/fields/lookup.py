@@ -28,8 +28,10 @@ def read_keys(values: Tensor, inverse_depths: Tensor, batch: Sequence[Samples], 
         matrices = np.zeros((len(keys.corners), 3, 3))
         matrices[:, [0, 1, 0, 1], [0, 1, 2, 2]], matrices[:, 2, 2] = keys.intrinsics, 1
         chosen = torch.from_numpy(keys.chosen.copy())
-        turn, shift = torch.from_numpy(matrices @ keys.key_from_world)[chosen].split(3, -1)
-        motions = turn @ samples.world_from_camera + pad(shift, (3, 0))
+        turn, shift = torch.from_numpy(matrices @ keys.key_from_world).split(3, -1)
+        # One large product for all keys and samples is far faster than a small one for each sample.
+        motions = torch.tensordot(samples.world_from_camera, turn, ([2], [2])).permute(0, 1, 3, 4, 2)
+        motions = (motions + pad(shift, (3, 0))).take_along_dim(chosen[..., None, None, None], 2)[:, :, 0]
         chosen, weights = (chosen + first).to(values.device), samples.weights.to(values)
         gathered.append(look_up(values, inverse_depths, samples.rays, motions.to(values), chosen, weights))
         first += len(matrices)

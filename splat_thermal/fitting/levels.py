@@ -8,6 +8,7 @@ from splat_thermal.fitting import loss
 from splat_thermal.sensor.response import Response
 
 STRIDE = 3
+MEDIAN_OF = 1000  # Pixels.
 GAIN_PRIOR = 1e-4  # A view of less variance than this, in the fit's units, says little of its gain.
 
 
@@ -15,7 +16,8 @@ GAIN_PRIOR = 1e-4  # A view of less variance than this, in the fit's units, says
 def match(predicted: Tensor, target: Tensor, usable: Tensor, gains: bool) -> tuple[Tensor, Tensor]:
     """The level and the gain less one that take `predicted` closest to `target`, by the fit's robust loss."""
     x, y, usable = (image[::STRIDE, ::STRIDE].flatten() for image in (predicted, target, usable))
-    level, gain = (y - x).where(usable > 0.5 * usable.max(), torch.nan).nanmedian().nan_to_num(), x.new_zeros(())
+    level = (y - x).where(usable > 0.5 * usable.max(), torch.nan)[:: len(x) // MEDIAN_OF | 1].nanmedian().nan_to_num()
+    gain = x.new_zeros(())
     for _ in range(3 if gains else 1):
         weights = usable * loss.weights(x + gain * x + level - y)
         weights = weights / weights.sum()

@@ -30,6 +30,7 @@ class Request:
     previous: Tensor | None = None  # [H, W]: the frame before, in the fit's units, if it may be carried.
     pixels: tuple[Tensor, Tensor] | None = None  # Rows [R, 1] and columns [R, C]. None is the whole frame.
     bins: int | None = None  # Of the kernel. By default they follow from the blur.
+    calibrates: bool = True  # Whether gradients are to reach the poses, the timing and the lens.
 
 
 class Sensor(nn.Module):
@@ -81,11 +82,14 @@ class Sensor(nn.Module):
 
     def forward(self, field: Field, requests: Sequence[Request]) -> list[Tensor]:
         """The frames, or the pixels of them, that this sensor would record of `field`, in the fit's units."""
-        kernels = [self.kernel(request) for request in requests]
-        gathered = field.gather([self.samples(*job) for job in zip(requests, kernels, strict=True)])
+        batch, carried = [], []
+        for request in requests:
+            with torch.set_grad_enabled(torch.is_grad_enabled() and request.calibrates):
+                batch.append(self.samples(request, kernel := self.kernel(request)))
+                carried.append(kernel.carried.float())
         return [
-            self.response(power, kernel.carried.float(), request.previous, request.frame, request.pixels or ())
-            for power, kernel, request in zip(gathered, kernels, requests, strict=True)
+            self.response(power, share, request.previous, request.frame, request.pixels or ())
+            for power, share, request in zip(field.gather(batch), carried, requests, strict=True)
         ]
 
     def samples(self, request: Request, kernel: Kernel) -> Samples:
@@ -125,11 +129,14 @@ class Sensor(nn.Module):
         later = -integral.diff() / since.diff()  # The weight that falls on all renders after each one.
         return since, -torch.cat([torch.ones_like(integral[:, :1]), later, torch.zeros_like(integral[:, :1])], 1).diff()
 
-    @torch.no_grad()
     def speed(self, frames: Tensor | np.ndarray | int) -> Tensor:
         """About how fast the image moves at those frames, in pixels a second."""
-        instant = torch.tensor([-0.002, 0.002], dtype=torch.float64) + self.timing[2]
-        change = self.motion.trajectory.at(self.motion.times[frames][..., None] + instant).diff(dim=-3)[..., 0, :, :]
+        return self._speeds[frames]
+
+    @cached_property
+    def _speeds(self) -> Tensor:
+        instant = torch.tensor([-0.002, 0.002], dtype=torch.float64) + self.delay
+        change = self.motion.trajectory.at(self.motion.times[:, None] + instant).diff(dim=1)[:, 0]
         turn, shift = change[..., :3].norm(dim=(-1, -2)) / math.sqrt(2), change[..., 3].norm(dim=-1)
         return torch.hypot(turn, shift / self.motion.depth) * self.lens.focal / 0.004
 
