@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from splat_thermal.api.given import known_sensor, lens_from, poses_from, stamps_from
 from splat_thermal.errors import InputError
 from splat_thermal.fields.interface import Samples
-from splat_thermal.fields.key_views import plan_keys
+from splat_thermal.fields.key_views import Grain, plan_keys
 from splat_thermal.fields.lookup import read_keys
 from splat_thermal.geometry.lens import Lens
 from splat_thermal.geometry.poses import Poses, inverse
@@ -99,7 +99,7 @@ class _Rendered:
     needs_depth: bool
 
     def gather(self, batch: Sequence[Samples]) -> list[Tensor]:
-        (keys,) = plans = [plan_keys(samples, self.landmarks) for samples in batch]
+        (keys,) = plans = [plan_keys(samples, self.landmarks, Grain()) for samples in batch]
         poses, (width, height) = inverse(keys.key_from_world), keys.size.tolist()
         poses[:, :3, 3] += self.origin
         lenses = [Lens(width, height, tuple(intrinsics)) for intrinsics in keys.intrinsics.tolist()]

@@ -2,21 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import grid_sample
 
 from splat_thermal.fields.interface import Samples
-from splat_thermal.fields.key_views import Keys, plan_keys
+from splat_thermal.fields.key_views import Grain, Keys, plan_keys
 from splat_thermal.fields.lookup import read_keys
 from splat_thermal.geometry.lens import Lens
 from splat_thermal.geometry.poses import inverse
 from splat_thermal.raster.backends import rasterise
+from splat_thermal.raster.blur import blurred
 from splat_thermal.raster.interface import MEAN, Views
 
 LANDMARKS = 2048
+# Just over the sensor's own pitch, so that samples fall at all places between pixels even if the camera is still.
+GRAIN = Grain(zoom=1.03, parallax=5.0, sharpening=0.2)
 SLIGHT_HOLE = 0.05  # Below this the cost is quadratic, since more layers cost time and change nothing.
 
 
@@ -55,13 +60,28 @@ class _OverBackground(torch.autograd.Function):
         return pull, (slopes[0].flatten() @ ctx.clear.flatten()).view_as(ctx.background), None
 
 
+@lru_cache(4)
+def _straightened(lens: Lens, device: torch.device) -> tuple[Lens, Tensor | None]:
+    """A pinhole that holds all that a lens sees, and unless the two are one, where `grid_sample` finds each pixel."""
+    if lens.model == "radtan" and not any(lens.coefficients):
+        return lens, None
+    places = lens.rays * lens.focal
+    corner = places.amin((0, 1)).floor() - 2
+    size = places.amax((0, 1)).ceil() + 2 - corner
+    pinhole = Lens(int(size[0]) + 1, int(size[1]) + 1, (lens.focal, lens.focal, *(-corner).tolist()))
+    return pinhole, (2 * (places - corner) / size - 1)[None].to(device, torch.float32)
+
+
 class Gaussians(nn.Module):
     footprints: Tensor
 
-    def __init__(self, table: Tensor, footprints: Tensor, background: Tensor, near: float) -> None:
-        """`footprints [N]` are the size of a pixel at each Gaussian's distance, which sets how fast it may move."""
+    def __init__(self, table: Tensor, footprints: Tensor, background: Tensor, near: float, fine: bool = False) -> None:
+        """`footprints [N]` are the size of a pixel at each Gaussian's distance, which sets how fast it may move.
+
+        A `fine` scene was fitted through finer key views, as those of version 0.2 were, and looks right only in those.
+        """
         super().__init__()
-        self.near, self.rough = near, False
+        self.near, self.fine, self.grain = near, fine, Grain() if fine else GRAIN
         self.hole_cost = 0.0  # Added to the loss for each pixel's worth of background that shows.
         self.drawn: Drawn | None = None  # The key views of the last batch.
         self.background = nn.Parameter(background)
@@ -73,6 +93,8 @@ class Gaussians(nn.Module):
     def replace(self, table: Tensor, footprints: Tensor) -> None:
         self.table = nn.Parameter(table.contiguous())
         self.register_buffer("footprints", footprints)
+        # On the CPU these follow the table. From a GPU they are fetched only here, and are near enough.
+        self.landmarks = self.table.detach()[MEAN, :: len(self) // LANDMARKS + 1].cpu().numpy()
 
     def views(self, keys: Sequence[Keys]) -> Views:
         poses, intrinsics = np.concatenate([k.key_from_world for k in keys]), np.vstack([k.intrinsics for k in keys])
@@ -80,21 +102,32 @@ class Gaussians(nn.Module):
         return Views(torch.from_numpy(poses), torch.from_numpy(intrinsics), width, height, self.near)
 
     def plan(self, batch: Sequence[Samples]) -> list[Keys]:
-        landmarks = self.table.detach()[MEAN, :: len(self) // LANDMARKS + 1].cpu().numpy()
-        return [plan_keys(samples, landmarks, self.rough) for samples in batch]
+        return [plan_keys(samples, self.landmarks, self.grain) for samples in batch]
+
+    def _through(self, world_from_camera: Tensor, lens: Lens) -> Tensor:
+        pose = torch.from_numpy(inverse(world_from_camera.detach().numpy())[None, :3])
+        return rasterise(self.table, Views(pose, torch.tensor([lens.intrinsics]), lens.width, lens.height, self.near))[0]
+
+    @torch.no_grad()
+    def view(self, world_from_camera: Tensor, lens: Lens) -> Tensor:
+        """`[H, W]`: the values that a lens sees at one instant."""
+        if self.fine:
+            return self.gather([Samples.instant(world_from_camera, lens, self.table)])[0]
+        pinhole, grid = _straightened(lens, self.table.device)
+        value, _, alpha = self._through(world_from_camera, pinhole)
+        values = value.addcmul_(1 - alpha, self.background)
+        return values if grid is None else grid_sample(values[None, None], grid, "bicubic", align_corners=True)[0, 0]
 
     @torch.no_grad()
     def inverse_depths(self, world_from_camera: Tensor, lens: Lens) -> Tensor:
         """`[H, W]`, through the lens without its distortion. It is 0 where there is nothing."""
-        pose = torch.from_numpy(inverse(world_from_camera.detach().numpy())[None, :3])
-        views = Views(pose, torch.tensor([lens.intrinsics]), lens.width, lens.height, self.near)
-        _, weighted, alpha = rasterise(self.table, views)[0]
+        _, weighted, alpha = self._through(world_from_camera, lens)
         return torch.where(alpha > 0.5, weighted / alpha, 0)
 
     def gather(self, batch: Sequence[Samples]) -> list[Tensor]:
         plans = self.plan(batch)
         images = rasterise(self.table, self.views(plans))
         per_pixel = self.hole_cost * sum(samples.rays[0].numel() for samples in batch) / images[:, 0].numel()
-        values = _OverBackground.apply(images, self.background, per_pixel)
+        values = blurred(_OverBackground.apply(images, self.background, per_pixel), -self.grain.sharpening)
         self.drawn = Drawn(values.detach(), images.detach()[:, 1], plans)
         return read_keys(values, self.drawn.inverse_depths, batch, plans)

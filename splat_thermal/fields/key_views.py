@@ -8,13 +8,20 @@ import numpy as np
 from splat_thermal.fields.interface import Samples
 from splat_thermal.geometry.poses import inverse
 
-ZOOM = 2**0.5  # Bilinear look-up at this pitch blurs as much as a square pixel of the sensor does.
-PARALLAX_PER_KEY = 4.0  # Pixels by which near things may slide over far ones among one key's samples.
-ROUGH = 1.0, 10.0  # In place of those two.
 TURN_PER_KEY = 0.2  # Radians.
 MOST_KEYS = 6
 MARGIN = 2.0  # Pixels.
 OVERHANG = 0.5  # A key reaches at most this share of the frame's size beyond it.
+
+
+@dataclass(frozen=True)
+class Grain:
+    """How finely key views are made. Bilinear look-up at the default zoom blurs as a square pixel of the sensor does."""
+
+    zoom: float = 2**0.5
+    parallax: float = 4.0  # Pixels by which near things may slide over far ones among one key's samples.
+    sharpening: float = 0.0  # The variance, in square pixels, that is taken from a view before the look-up adds its own.
+    shift: tuple[float, float] = (0.0, 0.0)  # Of the views' pixels, by up to one.
 
 
 @dataclass(frozen=True)
@@ -33,12 +40,8 @@ class Keys:
         return np.ceil((self.corners[:, 1] - self.corners[:, 0]).max(0) * self.focal + 2 * MARGIN + 1).astype(int)
 
 
-def plan_keys(samples: Samples, landmarks: np.ndarray, rough: bool = False) -> Keys:
-    """`landmarks [3, M]` are a thin sample of the scene, which tell how near it is.
-
-    `rough` keys are fewer and smaller, and serve while the scene itself is rough.
-    """
-    zoom, parallax_per_key = ROUGH if rough else (ZOOM, PARALLAX_PER_KEY)
+def plan_keys(samples: Samples, landmarks: np.ndarray, grain: Grain) -> Keys:
+    """`landmarks [3, M]` are a thin sample of the scene, which tell how near it is."""
     poses, times = samples.world_from_camera.detach().numpy(), samples.times.numpy()
     rows, columns = (np.linspace(0, count - 1, 9).round().astype(int) for count in samples.rays.shape[1:])
     rays = samples.rays.detach()[:, rows[:, None], columns].cpu().numpy().astype(np.float64)  # [2, 9, 9]
@@ -52,7 +55,7 @@ def plan_keys(samples: Samples, landmarks: np.ndarray, rough: bool = False) -> K
         thinned, thinned_times, weights = poses[rows].reshape(-1, 3, 4), times[rows].ravel(), weights / weights.sum()
         variance = weights @ np.square(thinned - np.tensordot(weights, thinned, 1)).sum(1)  # [4]: axes, then position
         parallax, turn = math.sqrt(12 * variance[3]) * (near - far) * samples.focal, math.sqrt(6 * variance[:3].sum())
-        count = min(math.ceil(max(parallax / parallax_per_key, turn / TURN_PER_KEY, 1)), MOST_KEYS)
+        count = min(math.ceil(max(parallax / grain.parallax, turn / TURN_PER_KEY, 1)), MOST_KEYS)
         order = thinned_times.argsort(kind="stable")
         picks = order[np.searchsorted(weights[order].cumsum(), (np.arange(count) + 0.5) / count)]
         world_from_key = thinned[picks]
@@ -72,7 +75,8 @@ def plan_keys(samples: Samples, landmarks: np.ndarray, rough: bool = False) -> K
         ends = ends[:, :2] / np.maximum(ends[:, 2:], 0.1)
         corners[key] = ends.min((0, 2), initial=np.inf), ends.max((0, 2), initial=-np.inf)
     corners = corners.clip(low - OVERHANG * (high - low), high + OVERHANG * (high - low))
-    return Keys(key_from_world, corners, chosen, samples.focal * zoom)
+    corners[:, 0] -= np.array(grain.shift) / (samples.focal * grain.zoom)
+    return Keys(key_from_world, corners, chosen, samples.focal * grain.zoom)
 
 
 def _inverse_depths(pose: np.ndarray, low: np.ndarray, high: np.ndarray, landmarks: np.ndarray) -> tuple[float, float]:

@@ -12,8 +12,8 @@ def field_state(field: AnyField) -> dict[str, Any]:
     """The model's entries for it: tensors and plain values only."""
     if isinstance(field, Nerf):
         return {"nerf": {**field.state_dict(), "depth": field.depth, "stride": field.stride}}
-    return {"gaussians": {**field.state_dict(), "near": field.near}}
+    return {"gaussians": {**field.state_dict(), "near": field.near, "fine": field.fine}}
 
 
 def field_from_state(state: dict[str, Any]) -> AnyField:
-    return Nerf(**state["nerf"]) if "nerf" in state else Gaussians(**state["gaussians"])
+    return Nerf(**state["nerf"]) if "nerf" in state else Gaussians(**{"fine": True} | state["gaussians"])

@@ -94,7 +94,7 @@ class Fit(ABC):
         if sensor.retiming.grad is not None:
             sensor.retiming.grad[:, 0] += follow * sensor.retiming.grad[2]
         estimated = [name for name in start.estimated if name != but]
-        for name, rates in schedule.sensor_rates(self.settings, estimated, self.progress).items():
+        for name, rates in schedule.sensor_rates(self.settings, estimated, self.progress, self.steps).items():
             self.adams[name].step(sensor.get_parameter(name), rates)
         if sensor.retiming.requires_grad:
             change = sensor.timing.maximum(timing * timing.new_tensor([0.5, 0.5, 0])) - timing

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-KNEE = 0.02  # In the fit's units. The loss is quadratic below it and linear above.
-HOLE_COST = 0.1  # Keeps surfaces closed: a hole has the wrong depth, and is black in a viewer.
+KNEE = 0.008  # In the fit's units. The loss is quadratic below it and linear above.
+HOLE_COST = 0.03  # Keeps surfaces closed: a hole has the wrong depth, and is black in a viewer.
 AREA_COST = 4e-4  # For each square pixel of a Gaussian's variance.
 
 

@@ -107,10 +107,10 @@ class Model:
 
         With a `moment`, which is a frame and the seconds since its timestamp, the movers of that moment are in it.
         """
-        poses = pose.expand(lens.height, 1, 3, 4)
-        rays = lens.rays.permute(2, 0, 1).to(self.sensor.rays)
-        weights = poses.new_ones(lens.height, 1)
-        values = self.field.gather([Samples(rays, poses, weights, weights, lens.focal, exact=True)])[0]
+        if isinstance(self.field, Gaussians):
+            values = self.field.view(pose, lens)
+        else:
+            (values,) = self.field.gather([Samples.instant(pose, lens, self.sensor.rays)])
         if moment and (patches := self.movers.at(moment[0])):
             image, places = values.cpu().numpy(), self._on_sensor(pose, lens, self.pose(*moment))
             for patch in patches:

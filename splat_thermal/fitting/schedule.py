@@ -10,16 +10,17 @@ GROWTH = 2.5  # The scene may end with this many Gaussians for each seed.
 ROUNDS = 12  # Of densification,
 FIRST_ROUND, LAST_ROUND = 0.08, 0.55  # and when they fall, as shares of the fit.
 FIRST_MERGE = 0.02  # Before this the scene is too rough to correct poses by.
-ROUGH_UNTIL = 0.5  # Until then, the key views are rough.
+ROUGH_UNTIL, ROUGHNESS = 0.6, 3  # Until then, each key view serves so many times as much parallax.
 SOFT_UNTIL = 0.2  # Until then, the scene is softer than the frames.
-TAU_ALWAYS, TAU_EVERY = 0.1, 3
+ALWAYS_UNTIL, EVERY = 0.1, 3  # Until then all visits calibrate, and afterwards one in so many,
+SOUND = 0.3  # unless the given poses are wrong by more pixels than this.
 SETTLING = 0.4  # The share of the fit, at its end, over which all rates fall.
 LEAST_STEPS, STEPS_PER_VIEW = 1500, 200
 FEWEST_VISITS, MOST_VISITS = 1.5, 25  # To each frame. With more, a few stills are learned by heart.
 AMPLE_SIGHTINGS = 15  # Frames that show each thing.
 BETAS = 0.8, 0.99
 POSITION_RATES = 0.5, 0.025  # Pixels, at the start and at the end.
-SHAPE_RATES = [0.04] * 7 + [0.06, 0.005]  # The rotation and the scales, the opacity, the value.
+SHAPE_RATES = [0.08] * 7 + [0.12, 0.003]  # The rotation and the scales, the opacity, the value.
 
 
 def held_out(count: int, every: int | None) -> np.ndarray:
@@ -40,14 +41,22 @@ def shuffled(seed: int, lap: int, count: int) -> np.ndarray:
     return np.random.default_rng([seed, lap]).permutation(count)
 
 
-def lag_turn(step: int, progress: float) -> tuple[bool, bool]:
+def lag_turn(turn: int, progress: float) -> tuple[bool, bool]:
     """Whether a step is to tell of tau, and whether it is to carry nothing for that.
 
     The sooner tau is right, the less of its error the scene takes up. A rough scene's flaws would be explained by the
     carried frame, and draw tau up. Later, steps with and without the carry have slight biases of opposite signs.
     """
-    tells = progress < TAU_ALWAYS or step % TAU_EVERY == 0
-    return tells, tells and (progress < SOFT_UNTIL or step % (2 * TAU_EVERY) == 0)
+    tells = calibrates(turn, progress, 0)
+    return tells, tells and (progress < SOFT_UNTIL or turn % (2 * EVERY) == 0)
+
+
+def calibrates(turn: int, progress: float, doubt: float) -> bool:
+    """Whether a visit also corrects the poses and the timing. `doubt` is how wrong the given poses are, in pixels.
+
+    `turn` goes up by one from each frame to the next, and from each pass to the next.
+    """
+    return progress < ALWAYS_UNTIL or turn % EVERY == 0 or (doubt > SOUND and progress < ROUGH_UNTIL)
 
 
 def merge_every(frames: int) -> int:
@@ -78,11 +87,11 @@ def scene_rates(progress: float, haste: float) -> dict[str, list[float]]:
     return _paced({"table": [haste * rate for rate in rates], "background": [0.001]}, progress)
 
 
-def sensor_rates(settings: RunSettings, estimated: list[str], progress: float) -> dict[str, list[float]]:
+def sensor_rates(settings: RunSettings, estimated: list[str], progress: float, steps: int = 0) -> dict[str, list[float]]:
     """Adam's, for each row of the sensor's tables. Times are in seconds, and the lens's changes are in pixels."""
     shifts = "time_offset" in estimated and not settings.refine.poses  # Otherwise it is found along with the poses.
     full = {
-        "response.pattern": [3e-4 * settings.sensor.offset, 1e-4 * settings.sensor.gain],
+        "response.pattern": [(3e-4 + 0.12 / (30 + steps)) * settings.sensor.offset, 1e-4 * settings.sensor.gain],
         "retiming": [
             rate * 0.2**progress
             for rate in (1e-4 * ("tau" in estimated), 5e-5 * ("readout" in estimated), 3e-5 * shifts)

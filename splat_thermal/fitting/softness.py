@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from splat_thermal.fitting.probes import probed, probed_layers
-from splat_thermal.sensor.response import Response, diffusion
+from splat_thermal.raster.blur import blurred
+from splat_thermal.sensor.response import Response
 
 SHARPEST = 0.02  # The share of the frames that are taken to have no blur.
 MOST = 1.0  # Square pixels.
@@ -19,7 +20,7 @@ PACE = 0.6  # The share of a Gauss-Newton step that is taken.
 @torch.no_grad()
 def observe(response: Response, frame: int, image: Tensor, error: Tensor, weights: Tensor) -> None:
     """From a frame's prediction without the pattern, its error, and the loss's weights."""
-    slope, errors = probed_layers(diffusion(image)), probed_layers(error)
+    slope, errors = probed_layers((blurred(image, 0.5) - image) * 2), probed_layers(error)
     weighted = slope * probed(weights)
     step = -(weighted * errors).sum() / ((weighted * slope).sum() + 1e-9)
     before = response.softness[frame]

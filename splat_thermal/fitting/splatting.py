@@ -1,5 +1,8 @@
 """How a scene of Gaussians starts, and what a step does to it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -47,13 +50,15 @@ class SplatFit(Fit):
         super().__init__(model, stream, settings)
         self.finds_lag, self.lag = "tau" in model.start.estimated, lag.LagFinder(model.sensor, self.clock_follows)
         self.haste = schedule.haste(len(self.fitted), model.start.views)
+        self.always_calibrates = settings.method.velocities or "lens" in model.start.estimated
         self.rounds, self.seeds = 0, len(model.gaussians)
         self.adams |= {name: Adam(table, schedule.BETAS) for name, table in model.gaussians.named_parameters()}
         model.gaussians.hole_cost, self.counted = loss.HOLE_COST, loss.counted(self.usable)
 
     def learn(self) -> None:
         lap, place = divmod(self.steps, len(self.fitted))
-        self._visit(int(self.fitted[schedule.shuffled(self.settings.seed, lap, len(self.fitted))[place]]))
+        index = int(schedule.shuffled(self.settings.seed, lap, len(self.fitted))[place])
+        self._visit(int(self.fitted[index]), index + lap)
         self._descend()
         self.descend_sensor(but="tau")
         if (self.steps + 1) % schedule.merge_every(len(self.fitted)) == 0:
@@ -63,11 +68,14 @@ class SplatFit(Fit):
             count, self.rounds = round(self.seeds * (most / self.seeds) ** (due / schedule.ROUNDS)), due
             densify(self.model.gaussians, self.adams["table"], count)
 
-    def _visit(self, frame: int) -> None:
+    def _visit(self, frame: int, turn: int) -> None:
         """Predict a frame and leave its gradients. Its own level, gain, blur and pose are solved for on the spot."""
         model, sensor, refine = self.model, self.model.sensor, self.settings.refine
-        finds_lag, whole = schedule.lag_turn(self.steps, self.progress) if self.finds_lag else (False, False)
-        predicted = self.predict(frame, not whole, self.progress < schedule.ROUGH_UNTIL)
+        calibrates = self.always_calibrates or schedule.calibrates(turn, self.progress, float(self.aligner.doubt.max()))
+        finds_lag, whole = schedule.lag_turn(turn, self.progress) if self.finds_lag else (False, False)
+        request = replace(self.request(frame, not whole), calibrates=calibrates)
+        with self._grain(self.progress < schedule.ROUGH_UNTIL):
+            (predicted,) = sensor(model.gaussians, [request])
         image, level, gain, target = moving.heeded(self, predicted, self.target(frame))
         error = (image - target).mul_(self.usable)
         pitch = COARSENESS * float(self.aligner.unrest) if refine.poses else 1
@@ -76,6 +84,9 @@ class SplatFit(Fit):
         size = error.abs().mean().item()
         self.errors.append(size * model.units.spread)
 
+        sensor.response.relevel(frame, level, gain)
+        if not calibrates:
+            return
         drawn, clean = model.gaussians.drawn, image - sensor.response.pattern.detach()[0]
         assert drawn
         if refine.poses or finds_lag:
@@ -84,18 +95,26 @@ class SplatFit(Fit):
         if refine.poses:
             self.aligner.observe(frame, information(slopes, weights), size)
         if finds_lag:
-            change = self.lag.slope(drawn, self.request(frame, not whole), predicted.detach())
+            change = self.lag.slope(drawn, request, predicted.detach())
             soft, pace = self.progress < schedule.SOFT_UNTIL, schedule.pace(self.progress)
             self.lag.observe(clean, change, error, weights, slopes, soft, pace)
         if refine.levels and self.progress > schedule.SOFT_UNTIL:
             softness.observe(sensor.response, frame, clean, error, weights)
-        sensor.response.relevel(frame, level, gain)
+
+    @contextmanager
+    def _grain(self, rough: bool) -> Iterator[None]:
+        """Key views lie on another grid in each step, lest the scene learn one. `rough` ones are fewer."""
+        gaussians, usual = self.model.gaussians, self.model.gaussians.grain
+        shift = self.steps * 0.7549 % 1, self.steps * 0.5698 % 1
+        gaussians.grain = replace(usual, shift=shift, parallax=usual.parallax * (schedule.ROUGHNESS if rough else 1))
+        try:
+            yield
+        finally:
+            gaussians.grain = usual
 
     def predict(self, frame: int, may_carry: bool, rough: bool = False) -> Tensor:
-        self.model.gaussians.rough = rough
-        predicted = super().predict(frame, may_carry)
-        self.model.gaussians.rough = False
-        return predicted
+        with self._grain(rough):
+            return super().predict(frame, may_carry)
 
     @torch.no_grad()
     def finish(self) -> None:

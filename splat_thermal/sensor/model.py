@@ -88,8 +88,8 @@ class Sensor(nn.Module):
                 batch.append(self.samples(request, kernel := self.kernel(request)))
                 carried.append(kernel.carried.float())
         return [
-            self.response(power, share, request.previous, request.frame, request.pixels or ())
-            for power, share, request in zip(field.gather(batch), carried, requests, strict=True)
+            self.response(power, share, each.previous, each.frame, each.pixels or ())
+            for power, share, each in zip(field.gather(batch), carried, requests, strict=True)
         ]
 
     def samples(self, request: Request, kernel: Kernel) -> Samples:
@@ -131,14 +131,7 @@ class Sensor(nn.Module):
 
     def speed(self, frames: Tensor | np.ndarray | int) -> Tensor:
         """About how fast the image moves at those frames, in pixels a second."""
-        return self._speeds[frames]
-
-    @cached_property
-    def _speeds(self) -> Tensor:
-        instant = torch.tensor([-0.002, 0.002], dtype=torch.float64) + self.delay
-        change = self.motion.trajectory.at(self.motion.times[:, None] + instant).diff(dim=1)[:, 0]
-        turn, shift = change[..., :3].norm(dim=(-1, -2)) / math.sqrt(2), change[..., 3].norm(dim=-1)
-        return torch.hypot(turn, shift / self.motion.depth) * self.lens.focal / 0.004
+        return self.motion.speeds(round(self.timing[2].item(), 2))[frames] * self.lens.focal
 
     def bin_count(self, frame: int | Tensor, kernel: Kernel) -> int:
         return min(max(math.ceil(self.speed(frame).mean().item() * kernel.duration / BIN_PIXELS), 1), MOST_BINS)

@@ -1,10 +1,11 @@
 """From the power that each pixel has gathered to the number in the file."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from splat_thermal.raster.blur import blurred
 
 
 @dataclass(frozen=True)
@@ -19,29 +20,6 @@ class Units:
 
     def to_counts(self, values: Tensor) -> Tensor:
         return values * self.spread + self.level
-
-
-class _Diffusion(torch.autograd.Function):
-    """It is its own adjoint, which is far cheaper than what autograd would make of the slices."""
-
-    @staticmethod
-    def forward(_: Any, image: Tensor) -> Tensor:
-        blurred = image
-        for axis, size in enumerate(image.shape):
-            flow = blurred.diff(dim=axis).mul_(0.25)
-            blurred = blurred.clone()
-            blurred.narrow(axis, 0, size - 1).add_(flow)
-            blurred.narrow(axis, 1, size - 1).sub_(flow)
-        return blurred.sub_(image).mul_(2)
-
-    @staticmethod
-    def backward(_: Any, *slopes: Tensor) -> Tensor:
-        return diffusion(slopes[0])
-
-
-def diffusion(image: Tensor) -> Tensor:
-    """How an image `[H, W]` changes for each square pixel of a slight blur's variance."""
-    return _Diffusion.apply(image)
 
 
 class Response(nn.Module):
@@ -61,11 +39,11 @@ class Response(nn.Module):
     ) -> Tensor:
         """The sensor equation. `gathered` is the kernel's integral since the `previous` frame, or over all time."""
         offset, gain = self.pattern[:, *pixels]
-        if not pixels and self.softness[frame] > 0:
-            gathered = gathered + self.softness[frame] * diffusion(gathered)
-        reading = (1 + gain) * gathered + (1 - carried) * offset
+        if not pixels:
+            gathered = blurred(gathered, max(self.softness[frame].item(), 0))
+        reading = gathered.addcmul(gain, gathered).addcmul(1 - carried, offset)
         if previous is not None:
-            reading = reading + carried * self.levelled(previous[pixels], frame - 1)
+            reading = reading.addcmul(carried, self.levelled(previous[pixels], frame - 1))
         return self.at_level(reading, frame)
 
     def at_level(self, values: Tensor, frame: int | Tensor | None) -> Tensor:
