@@ -106,7 +106,9 @@ class Gaussians(nn.Module):
 
     def _through(self, world_from_camera: Tensor, lens: Lens) -> Tensor:
         pose = torch.from_numpy(inverse(world_from_camera.detach().numpy())[None, :3])
-        return rasterise(self.table, Views(pose, torch.tensor([lens.intrinsics]), lens.width, lens.height, self.near))[0]
+        return rasterise(self.table, Views(pose, torch.tensor([lens.intrinsics]), lens.width, lens.height, self.near))[
+            0
+        ]
 
     @torch.no_grad()
     def view(self, world_from_camera: Tensor, lens: Lens) -> Tensor:

@@ -16,11 +16,13 @@ OVERHANG = 0.5  # A key reaches at most this share of the frame's size beyond it
 
 @dataclass(frozen=True)
 class Grain:
-    """How finely key views are made. Bilinear look-up at the default zoom blurs as a square pixel of the sensor does."""
+    """How finely key views are made. At the default zoom, a bilinear look-up blurs as a square pixel does."""
 
     zoom: float = 2**0.5
     parallax: float = 4.0  # Pixels by which near things may slide over far ones among one key's samples.
-    sharpening: float = 0.0  # The variance, in square pixels, that is taken from a view before the look-up adds its own.
+    sharpening: float = (
+        0.0  # The variance, in square pixels, that is taken from a view before the look-up adds its own.
+    )
     shift: tuple[float, float] = (0.0, 0.0)  # Of the views' pixels, by up to one.
 
 

@@ -19,6 +19,7 @@ from torch.nn.functional import grid_sample, pad
 
 from splat_thermal.fields.interface import Samples
 from splat_thermal.fields.key_views import Keys
+from splat_thermal.raster.fusing import fused
 
 
 def read_keys(values: Tensor, inverse_depths: Tensor, batch: Sequence[Samples], plans: Sequence[Keys]) -> list[Tensor]:
@@ -32,8 +33,9 @@ def read_keys(values: Tensor, inverse_depths: Tensor, batch: Sequence[Samples], 
         # One large product for all keys and samples is far faster than a small one for each sample.
         motions = torch.tensordot(samples.world_from_camera, turn, ([2], [2])).permute(0, 1, 3, 4, 2)
         motions = (motions + pad(shift, (3, 0))).take_along_dim(chosen[..., None, None, None], 2)[:, :, 0]
-        chosen, weights = (chosen + first).to(values.device), samples.weights.to(values)
-        gathered.append(look_up(values, inverse_depths, samples.rays, motions.to(values), chosen, weights))
+        small = motions.to(values.dtype), chosen + first, samples.weights.to(values.dtype)
+        sent = (each.to(values.device, non_blocking=not each.requires_grad) for each in small)
+        gathered.append(look_up(values, inverse_depths, samples.rays, *sent))
         first += len(matrices)
     return gathered
 
@@ -42,7 +44,7 @@ def look_up(
     values: Tensor, inverse_depths: Tensor, rays: Tensor, motions: Tensor, chosen: Tensor, weights: Tensor
 ) -> Tensor:
     if values.is_cuda:
-        return look_up_twin(values, inverse_depths, rays, motions, chosen, weights)
+        return fused(look_up_twin)(values, inverse_depths, rays, motions, chosen, weights)
     from splat_thermal.fields.lookup_cpu import LookUp
 
     return LookUp.apply(values, inverse_depths.detach(), rays, motions, chosen, weights)
@@ -62,7 +64,7 @@ def look_up_twin(
     turned = motions[..., 2:3].addcmul(motions[..., 0:1], rays[0, :, None, None])
     turned = turned.addcmul(motions[..., 1:2], rays[1, :, None, None])  # [R, B, 3, C]
     x, y = pixels(turned.detach())
-    inverse_depth = inverse_depths.detach().view(-1, width)[(y + 0.5).long() + above, (x + 0.5).long()]
+    inverse_depth = inverse_depths.detach().reshape(-1, width)[(y + 0.5).long() + above, (x + 0.5).long()]
     x, y = pixels(turned.addcmul((inverse_depth * turned[:, :, 2])[:, :, None], motions[..., 3:]))
     grid = torch.stack([x * (2 / (width - 1)), (y + above) * (2 / (count * height - 1))], -1) - 1
     seen = grid_sample(values.reshape(1, 1, -1, width), grid.flatten(0, 1)[None], align_corners=True)

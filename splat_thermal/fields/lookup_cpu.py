@@ -141,7 +141,7 @@ def _scatter(d_values: Array, base: int, width: int, weight: float, lines: Array
             first, second = zipped((part - part * fx, part * fx))
             store(lines, line * span + 2 * at, first)
             store(lines, line * span + 2 * at + WIDTH, second)
-    # Neighbours' pairs overlap, and a read of half a pair that is still being written would stall. So they go far apart.
+    # Neighbours' pairs overlap, and reading one that is half written would stall: so keep them apart.
     for lane in (0, 4, 8, 12, 2, 6, 10, 14, 1, 5, 9, 13, 3, 7, 11, 15):
         for vector in range(span // WIDTH):
             at = vector * WIDTH + lane

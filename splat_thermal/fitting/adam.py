@@ -8,6 +8,7 @@ import torch
 from numba import prange
 from torch import Tensor
 
+from splat_thermal.raster.fusing import fused
 from splat_thermal.raster.interface import LOG_SCALE, MEAN, VALUE
 from splat_thermal.raster.lanes import (
     LOG2_E,
@@ -54,11 +55,11 @@ class Adam:
             values,
             gradient.contiguous(),
             self.state,
-            values.new_tensor(rates),
+            torch.tensor(rates, dtype=values.dtype).to(values.device, non_blocking=True),
             values[0, :0] if footprints is None else footprints,
         )
         if table.is_cuda:
-            step_twin(*tensors, area_cost, *self.betas)
+            (step_twin if footprints is None else fused(step_twin))(*tensors, area_cost, *self.betas)
         else:
             step_cpu(*(tensor.numpy() for tensor in tensors), area_cost, *self.betas)
         table.grad = None

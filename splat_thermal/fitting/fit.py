@@ -34,7 +34,9 @@ class Fit(ABC):
         usable = sensor.lens.usable if stream.mask is None else sensor.lens.usable & torch.from_numpy(stream.mask)
         self.usable = usable.to(sensor.rays)
 
-        @lru_cache(FRAME_CACHE_BYTES // (4 * self.usable.numel()))
+        room = torch.cuda.mem_get_info(self.usable.device)[0] // 4 if self.usable.is_cuda else FRAME_CACHE_BYTES
+
+        @lru_cache(room // (4 * self.usable.numel()))
         def target(frame: int) -> Tensor:
             return model.units.from_counts(torch.from_numpy(frames[frame].astype(np.float32)).to(sensor.rays))
 

@@ -4,7 +4,6 @@ Where a smooth error, such as a reflection, is larger than the detail's, the fir
 pixel, and says nothing of the detail. The second still does.
 """
 
-import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
@@ -20,10 +19,9 @@ def weights(error: Tensor) -> Tensor:
 
 def layers(image: Tensor) -> Tensor:
     """`[3, H, W]`: an image, and its steps to the right and downwards."""
-    stack = image.new_zeros(3, *image.shape)
-    stack[0] = image
-    torch.sub(image[:, 1:], image[:, :-1], out=stack[1, :, :-1])
-    torch.sub(image[1:], image[:-1], out=stack[2, :-1])
+    stack = image.repeat(3, 1, 1)
+    stack[1, :, :-1], stack[2, :-1] = image[:, 1:], image[1:]
+    stack[1:] -= image
     return stack
 
 
@@ -43,6 +41,11 @@ def slope(error: Tensor, counted: Tensor) -> tuple[Tensor, Tensor]:
     gradient[:, 1:] += across[:, :-1]
     gradient[1:] += down[:-1]
     return gradient, weighted
+
+
+def pull(predicted: Tensor, slope: Tensor) -> None:
+    """`predicted.backward(slope)`, which at its first call would spend half a second on importing SymPy."""
+    (predicted.flatten() @ slope.flatten()).backward()
 
 
 def softened(image: Tensor, pitch: float) -> Tensor:

@@ -89,7 +89,7 @@ class NerfFit(Fit):
         with nerf.learning(random, self._ripening(*HAZE_COSTS) / bins, SLIGHT):
             predicted = sensor(nerf, [Request(frames, pixels=pixels, bins=bins)])[0]
         error = (predicted.detach() - target) * self.usable[pixels]
-        predicted.backward(error * loss.weights(error / SOFTNESS) / SOFTNESS)
+        loss.pull(predicted, error * loss.weights(error / SOFTNESS) / SOFTNESS)
         self.errors.append(error.abs().mean().item() * self.model.units.spread)
         self._descend()
         self.descend_sensor()

@@ -124,9 +124,9 @@ class Model:
         rays = lens.rays.float() @ turn[:, :2].T.float() + (turn[:, 2] + shift).float()
         rays, sensor = rays[..., :2] / rays[..., 2:].clamp(min=1e-3), self.sensor.refined_lens
         beyond = (
-            rays.norm(dim=-1, keepdim=True) > 1.2 * self.sensor.rays.norm(dim=0).max().item()
+            torch.hypot(*rays.unbind(-1)) > 1.2 * torch.hypot(*self.sensor.rays).max().item()
         )  # A lens folds there.
-        return sensor.project(rays).masked_fill(beyond, -1e6).numpy()
+        return sensor.project(rays).masked_fill(beyond[..., None], -1e6).numpy()
 
     def picture(self, frame: int, lens: Lens) -> np.ndarray:
         """The sharp, global-shutter view at a frame's timestamp, with its movers, in counts."""

@@ -87,7 +87,9 @@ def scene_rates(progress: float, haste: float) -> dict[str, list[float]]:
     return _paced({"table": [haste * rate for rate in rates], "background": [0.001]}, progress)
 
 
-def sensor_rates(settings: RunSettings, estimated: list[str], progress: float, steps: int = 0) -> dict[str, list[float]]:
+def sensor_rates(
+    settings: RunSettings, estimated: list[str], progress: float, steps: int = 0
+) -> dict[str, list[float]]:
     """Adam's, for each row of the sensor's tables. Times are in seconds, and the lens's changes are in pixels."""
     shifts = "time_offset" in estimated and not settings.refine.poses  # Otherwise it is found along with the poses.
     full = {

@@ -18,6 +18,7 @@ from splat_thermal.fitting.alignment import information, twist_slopes
 from splat_thermal.fitting.densify import densify, morton_order
 from splat_thermal.fitting.fit import Fit
 from splat_thermal.fitting.model import Model
+from splat_thermal.raster.fusing import fused
 from splat_thermal.raster.interface import LOG_SCALE, LOGIT_OPACITY, MEAN, ROWS, VALUE, WXYZ
 from splat_thermal.sensor.response import Units
 from splat_thermal.settings.run import RunSettings
@@ -51,6 +52,7 @@ class SplatFit(Fit):
         self.finds_lag, self.lag = "tau" in model.start.estimated, lag.LagFinder(model.sensor, self.clock_follows)
         self.haste = schedule.haste(len(self.fitted), model.start.views)
         self.always_calibrates = settings.method.velocities or "lens" in model.start.estimated
+        self.slope = fused(loss.slope) if self.usable.is_cuda else loss.slope
         self.rounds, self.seeds = 0, len(model.gaussians)
         self.adams |= {name: Adam(table, schedule.BETAS) for name, table in model.gaussians.named_parameters()}
         model.gaussians.hole_cost, self.counted = loss.HOLE_COST, loss.counted(self.usable)
@@ -79,8 +81,8 @@ class SplatFit(Fit):
         image, level, gain, target = moving.heeded(self, predicted, self.target(frame))
         error = (image - target).mul_(self.usable)
         pitch = COARSENESS * float(self.aligner.unrest) if refine.poses else 1
-        slope, weights = loss.slope(loss.softened(error, pitch), self.counted)
-        predicted.backward(loss.softened(slope, pitch))
+        slope, weights = self.slope(loss.softened(error, pitch), self.counted)
+        loss.pull(predicted, loss.softened(slope, pitch))
         size = error.abs().mean().item()
         self.errors.append(size * model.units.spread)
 

@@ -3,7 +3,6 @@ import torch
 
 from splat_thermal.fitting import loss
 from splat_thermal.fitting.probes import probed, probed_layers
-from splat_thermal.sensor.response import diffusion
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -24,11 +23,3 @@ def test_probes_of_layers_are_the_layers_at_the_probes(size):
     image = torch.randn(size, generator=torch.Generator().manual_seed(0))
     for down, right in [(0, 0), (1, 0), (0, -1)]:
         assert torch.equal(probed_layers(image, down, right), probed(loss.layers(image), down, right))
-
-
-def test_diffusion_keeps_the_total_and_adds_one_square_pixel_of_variance():
-    point, offsets = torch.zeros(7, 7), torch.arange(-3.0, 4).square()
-    point[3, 3] = 1
-    change = diffusion(point)
-    assert [change.sum(), change.sum(0) @ offsets, change.sum(1) @ offsets] == pytest.approx([0, 1, 1])
-    assert torch.autograd.gradcheck(diffusion, torch.rand(4, 5, dtype=torch.float64, requires_grad=True))

@@ -8,16 +8,13 @@ from functools import cache
 import numpy as np
 import pytest
 import torch
-from scipy.ndimage import map_coordinates
 from scipy.spatial.transform import Rotation
 
 from splat_thermal.fields.gaussians import Gaussians
-from splat_thermal.fields.key_views import ZOOM
 from splat_thermal.geometry.lens import Lens
-from splat_thermal.geometry.poses import Poses, inverse, rigid
+from splat_thermal.geometry.poses import Poses, rigid
 from splat_thermal.geometry.trajectory import Trajectory
-from splat_thermal.raster.backends import rasterise
-from splat_thermal.raster.interface import VALUE, Views
+from splat_thermal.raster.interface import VALUE
 from splat_thermal.sensor.model import Request, Sensor
 from splat_thermal.sensor.motion import Motion
 from splat_thermal.settings.run import SensorSettings
@@ -168,14 +165,11 @@ LENS = Lens(320, 256, (350.0, 350.0, 161.0, 126.5), "radtan", (-0.24, 0.13, 0.0,
 @cache
 def brute_force():
     """The frame before `FRAME`, and `FRAME`: every pixel's equation is stepped through 150 full renders."""
-    table, times = room().table.detach(), np.linspace(-0.074, 0.0155, 150)
-    focal, step = LENS.focal * ZOOM, times[1] - times[0]
-    pixels = (LENS.rays.numpy() * focal + [260, 210]).transpose(2, 0, 1)[::-1]
+    scene, (times, step) = room(), np.linspace(-0.074, 0.0155, 150, retstep=True)
     readings = ADK.delay + ADK.readout * np.arange(256)[:, None] / 256 + np.array([-1 / RATE, 0])[:, None, None]
     frames, state, last = np.zeros((2, 256, 320)), None, None
-    for time, pose in zip(times, inverse(run(times)), strict=True):
-        view = Views(torch.tensor(pose[None, :3]), torch.tensor([[focal, focal, 260, 210]]), 520, 420, 0.1)
-        power = map_coordinates(rasterise(table, view)[0, 0].numpy(), pixels, order=1)
+    for time, pose in zip(times, run(times), strict=True):
+        power = scene.view(torch.tensor(pose[:3]), LENS).numpy()
         state = power if state is None else state + ((power + last) / 2 - state) * -math.expm1(-step / ADK.tau)
         frames += state * (1 - np.abs(readings - time) / step).clip(min=0)
         last = power
