@@ -45,8 +45,8 @@ class Keys:
 def plan_keys(samples: Samples, landmarks: np.ndarray, grain: Grain) -> Keys:
     """`landmarks [3, M]` are a thin sample of the scene, which tell how near it is."""
     poses, times = samples.world_from_camera.detach().numpy(), samples.times.numpy()
-    rows, columns = (np.linspace(0, count - 1, 9).round().astype(int) for count in samples.rays.shape[1:])
-    rays = samples.rays.detach()[:, rows[:, None], columns].cpu().numpy().astype(np.float64)  # [2, 9, 9]
+    rows, columns = ((np.arange(9) * (count - 1) + 4) // 8 for count in samples.rays.shape[1:])
+    rays = samples.rays.detach()[:, rows[:, None], columns].cpu().double().numpy()  # [2, 9, 9]
     low, high = rays.min((1, 2)), rays.max((1, 2))
     far, near = _inverse_depths(poses[len(poses) // 2, 0], low, high, landmarks)
 
@@ -55,7 +55,7 @@ def plan_keys(samples: Samples, landmarks: np.ndarray, grain: Grain) -> Keys:
     else:
         weights = samples.weights.detach().numpy()[rows].ravel()
         thinned, thinned_times, weights = poses[rows].reshape(-1, 3, 4), times[rows].ravel(), weights / weights.sum()
-        variance = weights @ np.square(thinned - np.tensordot(weights, thinned, 1)).sum(1)  # [4]: axes, then position
+        variance = weights @ np.square(thinned - thinned.T.dot(weights).T).sum(1)  # [4]: axes, then position
         parallax, turn = math.sqrt(12 * variance[3]) * (near - far) * samples.focal, math.sqrt(6 * variance[:3].sum())
         count = min(math.ceil(max(parallax / grain.parallax, turn / TURN_PER_KEY, 1)), MOST_KEYS)
         order = thinned_times.argsort(kind="stable")

@@ -31,9 +31,12 @@ def read_keys(values: Tensor, inverse_depths: Tensor, batch: Sequence[Samples], 
         chosen = torch.from_numpy(keys.chosen.copy())
         turn, shift = torch.from_numpy(matrices @ keys.key_from_world).split(3, -1)
         # One large product for all keys and samples is far faster than a small one for each sample.
-        motions = torch.tensordot(samples.world_from_camera, turn, ([2], [2])).permute(0, 1, 3, 4, 2)
-        motions = (motions + pad(shift, (3, 0))).take_along_dim(chosen[..., None, None, None], 2)[:, :, 0]
-        small = motions.to(values.dtype), chosen + first, samples.weights.to(values.dtype)
+        linear = torch.einsum("kij,ab->jakib", turn, torch.eye(4, dtype=turn.dtype)).reshape(12, -1)
+        motions = torch.addmm(pad(shift, (3, 0)).flatten(), samples.world_from_camera.reshape(-1, 12), linear).view(
+            -1, 3, 4
+        )
+        motions = motions.index_select(0, torch.arange(0, len(motions), len(turn)) + chosen.flatten())
+        small = motions.view(*chosen.shape, 3, 4).to(values.dtype), chosen + first, samples.weights.to(values.dtype)
         sent = (each.to(values.device, non_blocking=not each.requires_grad) for each in small)
         gathered.append(look_up(values, inverse_depths, samples.rays, *sent))
         first += len(matrices)

@@ -10,7 +10,7 @@ GROWTH = 2.5  # The scene may end with this many Gaussians for each seed.
 ROUNDS = 12  # Of densification,
 FIRST_ROUND, LAST_ROUND = 0.08, 0.55  # and when they fall, as shares of the fit.
 FIRST_MERGE = 0.02  # Before this the scene is too rough to correct poses by.
-ROUGH_UNTIL, ROUGHNESS = 0.6, 3  # Until then, each key view serves so many times as much parallax.
+ROUGHNESS = 2.4  # A step's key views each serve so many times the usual parallax. More steps are worth more than keys.
 SOFT_UNTIL = 0.2  # Until then, the scene is softer than the frames.
 ALWAYS_UNTIL, EVERY = 0.1, 3  # Until then all visits calibrate, and afterwards one in so many,
 SOUND = 0.3  # unless the given poses are wrong by more pixels than this.
@@ -56,7 +56,7 @@ def calibrates(turn: int, progress: float, doubt: float) -> bool:
 
     `turn` goes up by one from each frame to the next, and from each pass to the next.
     """
-    return progress < ALWAYS_UNTIL or turn % EVERY == 0 or (doubt > SOUND and progress < ROUGH_UNTIL)
+    return progress < ALWAYS_UNTIL or turn % EVERY == 0 or (doubt > SOUND and progress < 1 - SETTLING)
 
 
 def merge_every(frames: int) -> int:

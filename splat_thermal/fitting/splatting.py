@@ -76,7 +76,7 @@ class SplatFit(Fit):
         calibrates = self.always_calibrates or schedule.calibrates(turn, self.progress, float(self.aligner.doubt.max()))
         finds_lag, whole = schedule.lag_turn(turn, self.progress) if self.finds_lag else (False, False)
         request = replace(self.request(frame, not whole), calibrates=calibrates)
-        with self._grain(self.progress < schedule.ROUGH_UNTIL):
+        with self._grain(rough=True):
             (predicted,) = sensor(model.gaussians, [request])
         image, level, gain, target = moving.heeded(self, predicted, self.target(frame))
         error = (image - target).mul_(self.usable)
