@@ -48,9 +48,9 @@ class Cleared:
         if len(chosen) < FEWEST_PATTERN_FRAMES:
             return None
         frames = (self.stream.frames[frame].astype(np.float32) for frame in chosen)
-        details = np.stack([frame - blurred(frame, PATTERN_WIDTH) for frame in frames], -1)
-        details.sort()  # It takes a fraction of `median`'s time.
-        return details[..., [(len(chosen) - 1) // 2, len(chosen) // 2]].mean(-1)
+        details = np.stack([frame - blurred(frame, PATTERN_WIDTH) for frame in frames], 1)
+        details.sort(1)  # Row by row it stays in the cache, and takes a ninth of `median`'s time.
+        return details[:, [(len(chosen) - 1) // 2, len(chosen) // 2]].mean(1)
 
     def velocities(self, frame: int, pixels: np.ndarray) -> np.ndarray:
         return self.flow.velocities(frame, pixels, self.stream.stamps_ns)

@@ -17,7 +17,6 @@ STRIDE = 4.0  # Pixels between the seeds of the even layer, unless that would ma
 # A second layer, at half that stride, covers the most detailed share of each frame, with at most so many seeds.
 DETAILED, MOST_DETAILED = 0.15, 3000
 CELLS = 160  # Along the longer side of a map of the stereo depths.
-POINT_ERROR = 0.02  # The share by which the triangulated points' depths may be wrong.
 WELL_BEHIND = 1.3  # A ratio of depths.
 
 
@@ -91,7 +90,7 @@ def _laid(layers: list[_Layer], frames: np.ndarray, sparse: Seeds, surfaces: Sur
 def _lifted(
     grid: np.ndarray, frame: int, image: np.ndarray, sparse: Seeds, surfaces: Surfaces, thermal: Posed
 ) -> Seeds:
-    """At the depth of the points around them and of the stereo surface, which decides where the two differ."""
+    """At the depth of the points around them, unless the stereo pair clearly saw another."""
     which, pixels, depths = unhidden(thermal, frame, sparse.points)
     level = np.median(values_at(image, pixels) - sparse.counts[which]) if len(which) >= FEWEST_POINTS else 0
     if not len(pixels):
@@ -99,9 +98,7 @@ def _lifted(
         pixels, depths = np.zeros((1, 2)), np.median(distances)[None]
     guessed, cloud = _interpolate(pixels, 1 / depths, grid), surfaces.around(thermal.stream.stamps_ns[frame])
     measured = _foremost(thermal, frame, cloud, grid, max(image.shape) / CELLS, cv2.MORPH_CLOSE, 3)
-    weight = 1 / (1 + np.square(surfaces.doubt / (2 * POINT_ERROR * guessed)))  # Stereo is the rougher far away.
-    weight = np.where(np.abs(measured - guessed) > surfaces.doubt, 1, weight) * (measured > 0)
-    depths = 1 / (guessed + weight * (measured - guessed))
+    depths = 1 / np.where((measured > 0) & (np.abs(measured - guessed) > surfaces.doubt), measured, guessed)
     footprints = depths / thermal.stream.lens.focal
     return Seeds(thermal.lift(frame, grid, depths), values_at(image, grid) - level, footprints, np.ones(len(grid)))
 

@@ -32,9 +32,8 @@ def _pair(capture: Capture, thermal: Posed, time_offset: float) -> tuple[list[Po
     first, last = thermal.stream.stamps_ns[[0, -1]]
     during = (mono.only((mono.stamps_ns >= first) & (mono.stamps_ns <= last)) for mono in capture.mono)
     covered = (_covered(mono, thermal.trajectory) for mono in during)
-    cameras = [
-        Posed(mono, thermal.trajectory, -mono.ahead, pitch=len(capture.mono)) for mono in covered if len(mono) > 1
-    ]
+    pitch = len(capture.mono)  # A pair gives two views for each keyframe.
+    cameras = [Posed(mono, thermal.trajectory, -mono.ahead, pitch=pitch) for mono in covered if len(mono) > 1]
     return cameras, [0.0, time_offset] if abs(time_offset) > SAME_CLOCK else [0.0]
 
 
