@@ -1,6 +1,7 @@
 """A user's own recording: frames, and whatever else was given or lies in their bag."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -65,7 +66,7 @@ def _one_pass(
         if chain
     )
     return Capture(
-        thermal.place.path.resolve().name,
+        _title(thermal.place.path.resolve()),
         stream,
         _poses(data, thermal, stamps_ns, chain, notes),
         mono,
@@ -74,6 +75,11 @@ def _one_pass(
         stamped=not data.fps,
         values=source.values,
     )
+
+
+def _title(path: Path) -> str:
+    """A folder called `frames` says nothing of what it shows."""
+    return (path.name.lower() == "frames" and path.parent.name) or path.name
 
 
 def _with_slow(capture: Capture, slow: Capture) -> Capture:

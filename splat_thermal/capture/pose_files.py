@@ -104,11 +104,6 @@ def thermal_poses(poses: Poses, data: DataSettings, camera: str | None, chain: C
     return _as_set(Written(poses.stamps_ns, poses.world_from_camera, Convention()), data, camera, chain)
 
 
-def read_tum(path: Path) -> Poses:
-    written = _table(path)
-    return Poses(written.stamps_ns, written.transforms)
-
-
 def read_poses(path: Path, camera: str | None, chain: Camchain | None, data: DataSettings) -> Poses:
     """From a file with times. The dataset's hold the left monochrome camera's poses, and EuRoC's the IMU's."""
     if path.suffix.lower() in (".h5", ".hdf5"):

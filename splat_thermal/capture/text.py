@@ -196,7 +196,3 @@ def read_frame_list(path: Path) -> tuple[np.ndarray, list[str]]:
     """Each frame's time in nanoseconds, and its file's name if the rows have one."""
     table = read_table(path, "the timestamps", "time")
     return nanoseconds(table.times, path, table.unit), table.files
-
-
-def read_timestamps(path: Path) -> np.ndarray:
-    return read_frame_list(path)[0]

@@ -47,6 +47,12 @@ def numbers(capture):
     return [capture.thermal.frames[index][0, 0] for index in range(len(capture.thermal))]
 
 
+def test_a_folder_called_frames_is_titled_by_its_parent(loose, tmp_path):
+    assert open_capture(LOOSE).name == tmp_path.name
+    Path("frames").rename("flight")
+    assert open_capture(replace(LOOSE, frames="flight")).name == "flight"
+
+
 @pytest.mark.parametrize("clock", [{}, {"timestamps": None, "fps": 10}])
 def test_a_window_and_a_scale_keep_frames_times_and_lens_together(loose, clock):
     capture = open_capture(replace(LOOSE, start=0.3, end=0.7, scale=0.5, **clock))

@@ -10,11 +10,20 @@ from hypothesis import strategies as st
 
 from splat_thermal.capture.calibration import Camchain, Camera
 from splat_thermal.capture.imu import read_imu
-from splat_thermal.capture.pose_files import format_tum, read_poses, read_tum
-from splat_thermal.capture.text import read_frame_list, read_timestamps
+from splat_thermal.capture.pose_files import format_tum, read_poses
+from splat_thermal.capture.text import read_frame_list
 from splat_thermal.errors import InputError
 from splat_thermal.geometry.poses import Poses, rigid_from_xyzw
 from splat_thermal.settings.data import DataSettings
+
+
+def read_timestamps(path):
+    return read_frame_list(path)[0]
+
+
+def read_tum(path):
+    return read_poses(path, None, None, DataSettings())
+
 
 SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=60)
 STAMPS = st.builds(

@@ -18,7 +18,7 @@ from hydra.core.global_hydra import GlobalHydra
 from splat_thermal.__main__ import VERBS
 from splat_thermal.capture.calibration import format_camchain, read_camchain
 from splat_thermal.capture.loading import open_capture
-from splat_thermal.capture.pose_files import format_tum, read_tum
+from splat_thermal.capture.pose_files import format_tum, read_poses
 from splat_thermal.command_line.entry import main
 from splat_thermal.settings.data import DataSettings
 from splat_thermal.settings.schema import setting
@@ -79,7 +79,7 @@ def test_loose_files_give_a_trajectory_in_the_users_frame_and_clock(command, sma
     files = {"frames": "frames", "timestamps": "times.txt", "calibration": "camchain.yaml", "poses": "poses.tum"}
     paths = [f"data.{key}=~/{folder.name}/{name}" for key, name in files.items()]
     assert command("train", *paths, "sensor=adk", "train.steps=200", "data.holdout=8", "out=2024_01_05") is None
-    path = read_tum(Path("2024_01_05/trajectory.tum"))
+    path = read_poses(Path("2024_01_05/trajectory.tum"), None, None, DataSettings())
     assert np.array_equal(path.stamps_ns, capture.thermal.stamps_ns + epoch)
     given = capture.poses.world_from_camera[capture.poses.stamps_ns.searchsorted(path.stamps_ns - 1000)]
     assert np.abs(path.world_from_camera - given).max() < 0.02
@@ -173,7 +173,7 @@ def test_results_are_replaced_only_on_request(command, small_run, verb, out):
 
 def test_restore_never_replaces_a_recordings_own_frames(command, small_run):
     Path("raw").mkdir()
-    own = Path(f"raw/{read_tum(small_run / 'trajectory.tum').stamps_ns[3]}.png")
+    own = Path(f"raw/{read_poses(small_run / 'trajectory.tum', None, None, DataSettings()).stamps_ns[3]}.png")
     own.write_text("raw")
     assert "did not write" in command("restore", f"run={small_run}", "out=raw", "overwrite=true")
     assert own.read_text() == "raw"

@@ -9,7 +9,7 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from splat_thermal.capture.loading import open_capture
-from splat_thermal.capture.pose_files import read_tum
+from splat_thermal.capture.pose_files import read_poses
 from splat_thermal.fitting.splatting import SplatFit
 from splat_thermal.fitting.start import start_model
 from splat_thermal.geometry.poses import Poses, rigid
@@ -42,7 +42,7 @@ def errors(poses, capture):
 
 
 def test_good_poses_stay_good(capture, small_run):
-    millimetres, degrees = errors(read_tum(small_run / "trajectory.tum"), capture)
+    millimetres, degrees = errors(read_poses(small_run / "trajectory.tum", None, None, DataSettings()), capture)
     assert millimetres < 1.5
     assert degrees < 0.06
 

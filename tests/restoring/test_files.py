@@ -18,12 +18,13 @@ from rosbags.highlevel import AnyReader
 
 import splat_thermal as st
 from splat_thermal.capture.calibration import read_camchain
-from splat_thermal.capture.pose_files import read_tum
+from splat_thermal.capture.pose_files import read_poses
 from splat_thermal.capture.values import LONG_WAVE
 from splat_thermal.fitting.run_folder import load_model
 from splat_thermal.quality.colours import Palette
 from splat_thermal.restoring.bags import Messages
 from splat_thermal.restoring.pictures import Restorer
+from splat_thermal.settings.data import DataSettings
 
 PLAY = """async () => {
     const video = document.querySelector("video"), canvas = new OffscreenCanvas(video.videoWidth, video.videoHeight);
@@ -195,7 +196,10 @@ def test_a_bag_stands_in_for_the_recordings_own_and_never_replaces_it(command, r
 
 def test_depth_carries_one_view_onto_another(restore, model):
     assert restore("out=out", "fps=10", "depth=true", f"end={model.footage.stamps_ns[7] / 1e9}") is None
-    poses, lens = read_tum(Path("out/trajectory.tum")), read_camchain(Path("out/camchain.yaml")).cameras[0].lens
+    poses, lens = (
+        read_poses(Path("out/trajectory.tum"), None, None, DataSettings()),
+        read_camchain(Path("out/camchain.yaml")).cameras[0].lens,
+    )
     assert np.diff(poses.stamps_ns).tolist() == [10**8]
     first, second = (
         cv2.imread(f"out/{stamp}.png", cv2.IMREAD_UNCHANGED).astype(np.float32) for stamp in poses.stamps_ns
