@@ -31,11 +31,11 @@ def bad_pixels(frames: Frames, plain: bool = False) -> np.ndarray:
     if (moving := moved > 0.1 * np.quantile(moved, 0.9)).sum() < FEWEST:
         return np.all([_alone(image.astype(np.float32)) for image in images], axis=0) & (not plain)
     images = images[moving]
-    excess = np.stack([image.astype(np.float32) - cv2.medianBlur(image, 3) for image in images], -1)
-    excess.sort(-1)
-    low, high = excess[..., len(images) // 8], excess[..., -1 - len(images) // 8]
+    excess = np.stack([image.astype(np.float32) - cv2.medianBlur(image, 3) for image in images], 1)
+    excess.sort(1)
+    low, high = excess[:, len(images) // 8], excess[:, -1 - len(images) // 8]
     chance = max(len(images) // 8, 0 if plain else 3)  # Fine detail falls on one pixel in this many sharp frames.
-    offset, flicker = np.maximum(low, -high).clip(min=0), excess[..., -1 - chance] - excess[..., chance]
+    offset, flicker = np.maximum(low, -high).clip(min=0), excess[:, -1 - chance] - excess[:, chance]
     change = np.ptp(images, axis=0).astype(np.float32)
 
     def usual(values: np.ndarray) -> np.ndarray:

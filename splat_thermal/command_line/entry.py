@@ -1,5 +1,7 @@
 """What every command does with its arguments."""
 
+import atexit
+import gc
 import re
 import signal
 import sys
@@ -11,12 +13,16 @@ from splat_thermal.command_line.usage import usage
 from splat_thermal.errors import InputError
 
 SWEEP_FLAGS = ("-m", "--multirun")
+YOUNG_OBJECTS = 50_000
 
 
 def main(schema: type, job: Callable[[Any], object]) -> None:
     """Run `job` on the arguments' settings, once for each point of a sweep. Bad input ends in one message."""
     sweeps = any(flag in sys.argv for flag in SWEEP_FLAGS)
     handler = signal.signal(signal.SIGTERM, signal.default_int_handler)  # Scratch files then go, as on Ctrl-C.
+    # The libraries make a million objects that last to the end. Searching those for garbage would take seconds.
+    gc.set_threshold(YOUNG_OBJECTS)
+    atexit.register(gc.freeze)
     try:
         flags = [argument for argument in sys.argv[1:] if argument not in SWEEP_FLAGS]
         if {"-h", "--help"} & set(flags):

@@ -11,7 +11,7 @@ import tifffile
 from splat_thermal.capture.pose_files import format_tum
 from splat_thermal.errors import InputError, reading
 from splat_thermal.geometry.poses import Poses
-from splat_thermal.restoring.reel import WAITING, Picture, Reel
+from splat_thermal.restoring.reel import Picture, Reel
 from splat_thermal.storage import write_text
 
 LENS, PATH, TIMES, DEPTH = "camchain.yaml", "trajectory.tum", "frames.txt", "depth"
@@ -43,7 +43,7 @@ def write_folder(reel: Reel, out: Path) -> None:
             if picture.depth is not None:
                 _write_image(scratch / depths[picture.index], picture.depth)
 
-        reel.play(write, WAITING)
+        reel.play(write, writers=None)
         write_text(scratch / LENS, reel.camchain)
         if moved:
             write_text(scratch / PATH, format_tum(Poses(reel.stamps_ns, poses)))

@@ -1,8 +1,6 @@
 """What every kind of output is given: a reel of pictures, which are rendered while the ones before are written."""
 
-from collections import deque
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +12,7 @@ from splat_thermal.geometry.lens import Lens
 from splat_thermal.restoring.pictures import Restorer
 from splat_thermal.restoring.shots import CameraPath, Shot
 from splat_thermal.settings.restore import RestoreSettings
-
-WAITING = 4  # Pictures.
+from splat_thermal.threads import threaded
 
 
 @dataclass(frozen=True)
@@ -64,15 +61,13 @@ class Reel:
         """The recording's own whole numbers in its bit depth, or floats in `unit`."""
         return self.footage.values.shown(counts).astype(np.float32) if self.unit else self.footage.whole(counts)
 
-    def play(self, write: Callable[[Picture], object], writers: int = 1) -> None:
-        """One writer gets the pictures in order. Only a few are ever held."""
-        with ThreadPoolExecutor(writers) as pool:
-            pending: deque[Future] = deque()
-            for index, stamp_ns in enumerate(tqdm(self.stamps_ns.tolist(), "Restoring", unit="frame", disable=None)):
-                shot = self.path.at(stamp_ns)
-                depth = self.restorer.depth(shot) if self.settings.depth else None
-                pending.append(pool.submit(write, Picture(index, shot, self.restorer.counts(shot), depth)))
-                if len(pending) > WAITING:
-                    pending.popleft().result()
-            for written in pending:
-                written.result()
+    def play(self, write: Callable[[Picture], object], writers: int | None = 1) -> None:
+        """One writer gets the pictures in order; None is one for each core. Only a few are ever held."""
+        for _ in threaded(write, self._pictures(), writers):
+            pass
+
+    def _pictures(self) -> Iterator[Picture]:
+        for index, stamp_ns in enumerate(tqdm(self.stamps_ns.tolist(), "Restoring", unit="frame", disable=None)):
+            shot = self.path.at(stamp_ns)
+            depth = self.restorer.depth(shot) if self.settings.depth else None
+            yield Picture(index, shot, self.restorer.counts(shot), depth)

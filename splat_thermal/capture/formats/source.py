@@ -70,7 +70,8 @@ def grey(image: np.ndarray, where: object, thermal: bool) -> np.ndarray:
     if image.shape[2] < 3:
         return np.ascontiguousarray(image[..., 0])
     level = 1 / 255 if image.dtype.kind == "f" and image.max() <= 1 else 1
-    if thermal and np.ptp(image[::8, ::8, :3], axis=-1).mean() > 4 * level:  # Compression tints grey by a level or two.
+    channels = np.ascontiguousarray(image[::8, ::8, :3].transpose(2, 0, 1))
+    if thermal and np.ptp(channels, axis=0).mean() > 4 * level:  # Compression tints grey by a level or two.
         raise InputError(
             f"{where} is in colour: a false-colour palette, or a camera that is not thermal. "
             "A palette is not linear in the camera's counts: supply raw or grey frames."
