@@ -91,14 +91,12 @@ def match(a: Features, b: Features) -> np.ndarray:
     """`[M, 2]`: the pairs that are each other's best, by a clear margin."""
     if min(len(a.pixels), len(b.pixels)) < 2:
         return np.empty((0, 2), np.uint32)
-    ours, theirs, best_for_b, blocks = a.descriptors, b.descriptors.T.copy(), np.float32(-1), []
+    ours, theirs, blocks = a.descriptors, b.descriptors.T.copy(), []
+    best_for_b = np.full(len(b.pixels), -1, np.float32)
     for start in range(0, len(ours), BLOCK):
         likeness = ours[start : start + BLOCK] @ theirs
-        rows, partner, best_for_b = (
-            np.arange(len(likeness)),
-            likeness.argmax(1),
-            np.maximum(best_for_b, likeness.max(0)),
-        )
+        rows, partner = np.arange(len(likeness)), likeness.argmax(1)
+        np.maximum(best_for_b, likeness.max(0), out=best_for_b)
         best = likeness[rows, partner]
         likeness[rows, partner] = -1
         blocks.append((partner, best, likeness.max(1)))
