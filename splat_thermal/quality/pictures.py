@@ -6,11 +6,9 @@ from io import BytesIO
 import cv2
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure, SubplotParams
+from matplotlib.figure import Figure
 
 from splat_thermal.quality.colours import Palette
-
-MARGINS = SubplotParams(left=0.17, bottom=0.14, right=0.87, top=0.94)
 
 
 def _url(png: bytes) -> str:
@@ -34,8 +32,7 @@ def colour_bar(palette: Palette) -> str:
 
 
 def new_axes(xlabel: str, ylabel: str) -> Axes:
-    """With fixed margins, since a layout that fits itself to the labels draws everything twice."""
-    axes = Figure(figsize=(5, 3.6), dpi=130, subplotpars=MARGINS).add_subplot(xlabel=xlabel, ylabel=ylabel)
+    axes = Figure(figsize=(5, 3.6), dpi=130, layout="constrained").add_subplot(xlabel=xlabel, ylabel=ylabel)
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 

@@ -15,7 +15,6 @@ MARKERS = "osD^v<>"
 def line_plot(lines: dict[str, Sequence[tuple[float | str, float]]], across: str, up: str, log: bool = False) -> str:
     """A PNG data URL. A line whose only point lies at no time is drawn as a level."""
     axes, handles = new_axes(across, up), []
-    axes.figure.set_layout_engine("constrained")  # type: ignore[union-attr]
     for number, points in enumerate(lines.values()):
         x, y = zip(*points, strict=True)
         if log and not any(x):
