@@ -82,7 +82,7 @@ def _followed(model: Model, frame: int, path: np.ndarray, diameter: float) -> tu
 def check(model: Model, empty: Model | None, views: Iterable[Truth]) -> None:
     lens, stamps, tau = model.lens, model.footage.stamps_ns, model.sensor.timing[0].item()
     still, ball, before = [], {}, None
-    kept: dict[str, dict[int, tuple[float, float]]] = {}
+    kept: dict[str, dict[int, tuple[float, float, int]]] = {}
     for frame, truth in enumerate(views):
         ours, clear = model.picture(frame, lens), sum(truth.masks.values()) == 0
         runs = (run.render(run.pose(frame), lens, frame) for run in (model, empty or model))
@@ -96,7 +96,7 @@ def check(model: Model, empty: Model | None, views: Iterable[Truth]) -> None:
                 share = np.minimum(got * np.sign(wanted), np.abs(wanted)).sum() / np.abs(wanted).sum()
                 near = cv2.dilate(mask, np.ones((lens.width // 20 + 1,) * 2)) > 0
                 gain = psnr((ours - truth.sharp)[near], PEAK) - psnr((plain - truth.sharp)[near], PEAK)
-                kept.setdefault(name, {})[frame] = share, gain
+                kept.setdefault(name, {})[frame] = share, gain, min(cv2.boundingRect((mask > 0.5).view(np.uint8))[2:])
         if truth.ball:
             ball[frame] = _followed(model, frame, *truth.ball)
         before = truth.raw
@@ -105,16 +105,18 @@ def check(model: Model, empty: Model | None, views: Iterable[Truth]) -> None:
     print(f"Movers cover {cover:.1%}, and make {len(model.movers.tracks)} tracks.")
     print(f"The rest: {scene:.2f} dB, {restored:.2f} with them drawn" + f", {other:.2f} in the empty run" * bool(empty))
     for name, frames in kept.items():
-        shares, gains = np.array([*frames.values()]).T
-        short = {frame: round(float(share), 2) for frame, (share, _) in frames.items() if share < 0.7}
+        shares, gains, _ = np.array([*frames.values()]).T
+        short = [
+            f"{share:.0%} in {frame} ({side} px wide)" for frame, (share, _, side) in frames.items() if share < 0.7
+        ]
         print(
             f"{name}: in {len(frames)} frames, median contrast {np.median(shares):.0%}, least {shares.min():.0%}; "
-            f"crops gain {gains.mean():.1f} dB; under 70%: {short or 'none'}"
+            f"crops gain {gains.mean():.1f} dB; under 70%: {', '.join(short) or 'none'}"
         )
     if ball:
         wrong = [frame for frame, (_, right) in ball.items() if not right]
         overlap = np.mean([overlap for overlap, _ in ball.values()])
-        print(f"ball: trajectory IoU {overlap:.2f}; direction right in {len(ball) - len(wrong)} of {len(ball)} {wrong}")
+        print(f"ball: in {len(ball)} frames, trajectory IoU {overlap:.2f}; direction wrong in: {wrong or 'none'}")
 
 
 if __name__ == "__main__":

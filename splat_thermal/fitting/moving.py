@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate
 
 from splat_thermal.fitting.fit import Fit
-from splat_thermal.movers.blobs import Blob, find_blobs, surprise
+from splat_thermal.movers.blobs import Blob, find_blobs, noise_of
 from splat_thermal.movers.gaze import Gaze
 from splat_thermal.movers.heeding import CELLS, heed_cells, is_calm
 from splat_thermal.movers.keeping import keep
@@ -14,6 +14,7 @@ from splat_thermal.movers.linking import link
 from splat_thermal.movers.sightings import Sighting
 
 FEWEST_STEPS = 100  # With fewer, the scene is so rough that its flaws pass for movers.
+SPARED_BYTES = 128 * 2**20  # Of residuals, which spare drawing their frames again.
 DOUBT_UNTIL = 0.15  # Of the fit. By then a large static thing has been learned, however little it was heeded.
 
 
@@ -43,13 +44,18 @@ class Search:
     def __init__(self, fit: Fit) -> None:
         self.fit, self.gaze = fit, Gaze(fit.model.sensor)
         self.blobs: list[Blob] = []
+        self.residuals: dict[int, np.ndarray] = {}
 
-    def look(self, frame: int, image: Tensor) -> None:
+    def look(self, frame: int, image: Tensor, may_carry: bool) -> None:
         """At a frame, given the prediction that has just been drawn."""
         usable, predicted, drawn = self.fit.usable.cpu().numpy(), image.cpu().numpy(), self.fit.model.gaussians.drawn
         assert drawn
         residual, depths = (self.fit.target(frame).cpu().numpy() - predicted) * usable, drawn.first_inverse_depths
-        self.blobs += find_blobs(frame, residual, surprise(residual, predicted, usable), depths.cpu().numpy())
+        blobs = find_blobs(frame, residual, predicted, noise_of(residual, usable), depths.cpu().numpy())
+        self.blobs += blobs
+        room = 2 * residual.size * len(self.residuals) < SPARED_BYTES
+        if may_carry and room and any(blob.loud for blob in blobs) and not self.fit.held_out[frame]:
+            self.residuals[frame] = residual.astype(np.float16)
 
     def has_tracks(self) -> bool:
         return any(chain.verdict(self.gaze)[1] for chain in link(self.blobs, self.gaze))
@@ -59,6 +65,9 @@ class Search:
         delay = sensor.delay + sensor.timing[2].item() * model.delays
 
         def sight(frame: int) -> Sighting:
-            return Sighting.of(sensor, model.gaussians, fit.request(frame, True), fit.target(frame), usable, delay)
+            request, target, residual = fit.request(frame, True), fit.target(frame), self.residuals.get(frame)
+            if residual is None:
+                residual = (target - fit.predict(frame, True)).cpu().numpy()
+            return Sighting.of(sensor, model.gaussians, request, target, residual, usable, delay)
 
         keep(model.movers, self.blobs, sight, self.gaze)

@@ -141,7 +141,7 @@ class SplatFit(Fit):
             if not self.held_out[frame]:
                 self.model.sensor.response.relevel(frame, level, gain)
             if search:
-                search.look(frame, image)
+                search.look(frame, image, may_carry)
 
     @torch.no_grad()
     def _descend(self) -> None:

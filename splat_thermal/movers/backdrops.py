@@ -79,7 +79,7 @@ class Clip:
         return [
             blob
             for blob in self.blobs.get(streak.frame, ())
-            if blob.stark and blob.area - blob.shared(streak) > max(streak.area, blob.area) / 2
+            if blob.stark and blob.strong and blob.area - blob.shared(streak) > max(streak.area, blob.area) / 2
         ]
 
     def backdrop(self, disc: Disc, streak: Blob, box: np.ndarray, alone: bool = False) -> Backdrop:

@@ -10,6 +10,8 @@ LEAST_NOISE = 0.002
 EDGE_SHARE = 0.04  # Of the contrast about a pixel, which is added to its noise: a scene's own flaws are at its edges.
 FAINT, CLEAR, STARK = 2.5, 5.0, 12.0  # Surprises. A blob reaches as far as the first, and must hold the second.
 CLEAR_PIXELS, STARK_PIXELS = 4, 9
+STRONG = 0.07  # A contrast that reflections and the scene's own flaws seldom keep up.
+LOUD = 10.0  # Times the noise: about half a kelvin for an uncooled camera.
 MOST_BLOBS = 64  # In a frame.
 _NEAR = np.ones((5, 5), np.uint8)
 
@@ -22,12 +24,21 @@ class Blob:
     area: int
     contrast: float  # The mean, weighted by its own size.
     stark: bool
+    noise: float  # Of its frame.
     inverse_depth: float  # Of the scene behind it.
 
     @cached_property
     def box(self) -> np.ndarray:
         """`[2, 2]`: its first pixel, and the one beyond its last."""
         return np.array([self.outline.min((0, 1)), self.outline.max((0, 1)) + 1])
+
+    @property
+    def strong(self) -> bool:
+        return self.loud and abs(self.contrast) > STRONG
+
+    @property
+    def loud(self) -> bool:
+        return abs(self.contrast) > LOUD * self.noise
 
     def grown(self, margin: int | np.ndarray) -> np.ndarray:
         return self.box + np.array([[-1], [1]]) * margin
@@ -81,20 +92,26 @@ def contrast_about(image: np.ndarray) -> np.ndarray:
     return cv2.morphologyEx(image, cv2.MORPH_GRADIENT, _NEAR)
 
 
-def expected(residual: np.ndarray, predicted: np.ndarray, usable: np.ndarray, least: float = LEAST_NOISE) -> np.ndarray:
-    """`[H, W]`: the size of the residual that noise and the scene's flaws would give."""
+def noise_of(residual: np.ndarray, usable: np.ndarray, least: float = LEAST_NOISE) -> float:
     sizes = np.abs(residual[::5, ::5][usable[::5, ::5] > 0])
-    noise = max(1.48 * float(np.median(sizes)), least) if sizes.size else 1.0
+    return max(1.48 * float(np.median(sizes)), least) if sizes.size else 1.0
+
+
+def expected(noise: float, predicted: np.ndarray) -> np.ndarray:
+    """`[H, W]`: the size of the residual that noise and the scene's flaws would give."""
     return noise + EDGE_SHARE * contrast_about(predicted)
 
 
-def surprise(residual: np.ndarray, predicted: np.ndarray, usable: np.ndarray, least: float = LEAST_NOISE) -> np.ndarray:
-    """`[H, W]`: the local mean of a residual that is zero where not `usable`, over what is expected."""
-    return np.abs(cv2.blur(residual, (3, 3))) / expected(residual, predicted, usable, least)
+def surprise(residual: np.ndarray, predicted: np.ndarray, noise: float) -> np.ndarray:
+    """`[H, W]`: the residual's local mean, over what is expected."""
+    return np.abs(cv2.blur(residual, (3, 3))) / expected(noise, predicted)
 
 
-def find_blobs(frame: int, residual: np.ndarray, surprises: np.ndarray, inverse_depths: np.ndarray) -> list[Blob]:
+def find_blobs(
+    frame: int, residual: np.ndarray, predicted: np.ndarray, noise: float, inverse_depths: np.ndarray
+) -> list[Blob]:
     """The largest come first. `inverse_depths` cover the frame, at any resolution."""
+    surprises = surprise(residual, predicted, noise)
     if np.count_nonzero(surprises > CLEAR) < CLEAR_PIXELS:
         return []
     faint = cv2.morphologyEx((surprises > FAINT).view(np.uint8), cv2.MORPH_CLOSE, _NEAR)
@@ -106,9 +123,9 @@ def find_blobs(frame: int, residual: np.ndarray, surprises: np.ndarray, inverse_
         mask = _filled([outline - box[0]], box[1] - box[0], 0)
         own, sizes = crop(surprises, box) * mask, np.abs(crop(residual, box)) * mask
         if np.count_nonzero(own > CLEAR) >= CLEAR_PIXELS:
-            moments, stark = cv2.moments(sizes), np.count_nonzero(own > STARK) >= STARK_PIXELS
-            centre = box[0] + np.array([moments["m10"], moments["m01"]]) / moments["m00"]
-            contrast = float((sizes * crop(residual, box)).sum() / moments["m00"])
+            shares, stark = sizes / sizes.sum(), np.count_nonzero(own > STARK) >= STARK_PIXELS
+            centre = np.array([shares.sum(axis) @ np.arange(*ends) for axis, ends in enumerate(box.T)])
+            contrast = float((shares * crop(residual, box)).sum())
             behind = float(inverse_depths[*(centre[::-1] / residual.shape * inverse_depths.shape).astype(int)])
-            blobs.append(Blob(frame, outline, centre, int(mask.sum()), contrast, bool(stark), behind))
+            blobs.append(Blob(frame, outline, centre, int(mask.sum()), contrast, bool(stark), noise, behind))
     return sorted(blobs, key=lambda blob: -blob.area)[:MOST_BLOBS]

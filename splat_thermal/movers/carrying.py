@@ -46,7 +46,7 @@ def carried(blob: Blob, sighting: Sighting, velocity: np.ndarray, track: int) ->
     first, size = corners.min(0), np.ceil(np.ptp(corners, axis=0)).astype(int)
     shear[:, 2] -= first
     seen = cv2.warpAffine(seen, shear, size.tolist(), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-    layers = _matted(*cv2.split(seen), _kernel(smear @ shear[:, :2].T, weights))
+    layers = _matted(seen, _kernel(smear @ shear[:, :2].T, weights))
 
     centre, strength = blob.centre - velocity * sighting.moment(blob.centre[1]), np.abs(sighting.images[1])
     shares = np.square(window(strength, blob.box)) * blob.mask(blob.box) + 1e-12
@@ -67,7 +67,7 @@ def _kernel(smear: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return (down.T * weights) @ across
 
 
-def _matted(image: np.ndarray, residual: np.ndarray, within: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+def _matted(seen: np.ndarray, kernel: np.ndarray) -> np.ndarray:
     """`[h, w, 2]`: a mover's sharp values times its mask, and its mask. The rest of its smear is the scene's."""
 
     def smeared(sharp: np.ndarray) -> np.ndarray:
@@ -76,6 +76,7 @@ def _matted(image: np.ndarray, residual: np.ndarray, within: np.ndarray, kernel:
     def gathered(error: np.ndarray) -> np.ndarray:
         return cv2.filter2D(error, -1, kernel)
 
+    image, residual, within = cv2.split(seen)
     # Its value about each pixel is that of the pixels nearby that differ most from the scene.
     scene, within, spread = image - residual, within.clip(0, 1), 1 + max(kernel.shape) / 4
     strength = np.abs(residual * within / (np.abs(residual).max() + 1e-9)) ** 3 + 1e-12

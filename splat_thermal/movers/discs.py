@@ -67,7 +67,8 @@ class Disc:
 
     def streak(self, seen: Sighting, margin: float, like: Blob) -> Blob:
         """The pixels that it passes over in a frame."""
-        ends = [self.seen_in(seen, seen.age - age).numbers for age in (0, seen.kernel.duration)]
+        last = seen.age + seen.kernel.exposure / 2
+        ends = [self.seen_in(seen, last - age).numbers for age in (0, seen.kernel.duration)]
         points = np.vstack([end[PLACE] + (end[RADIUS] + margin) * _CIRCLE for end in ends])
         outline = cv2.convexHull(points.round().astype(np.int32))
         centre, area = self.seen_in(seen).numbers[PLACE], int(cv2.contourArea(outline))

@@ -17,7 +17,7 @@ from splat_thermal.movers.blobs import Blob
 from splat_thermal.movers.discs import GROWTH, LEAST_RADIUS, RADIUS, VALUE, Disc, Evidence
 from splat_thermal.movers.patches import Patch
 
-SHARED = 4  # Frames, or about as many, that share an appearance.
+SHARED = 3  # Frames, or about as many, that share an appearance.
 SLOWEST = 0.3  # Of its own width, in a frame's time.
 ROUNDS = 70
 SOFTNESS_COST, OUTLINE_COST, TEXTURE_COST = 0.03, 0.01, 0.1
@@ -26,8 +26,8 @@ PLAIN, UNEXPLAINED = 0.03, 0.1  # A disc that leaves less than the first is enou
 SHAPELESS = 3.0  # A radius in pixels, below which no shape can be told.
 
 
-def sharpened(clip: Clip, blobs: list[Blob], others: list[list[Blob]], discs: dict[Blob, Disc]) -> "Sharp | None":
-    """None if it is slow, or if no rigid thing on a smooth path explains the blobs. `others` are each frame's rest."""
+def sharpened(clip: Clip, blobs: list[Blob], others: list[list[Blob]], discs: dict[Blob, Disc]) -> "list[Sharp] | None":
+    """One for each blob, or None if they are slow or no rigid thing explains them. `others` are each frame's rest."""
     sightings, known = [clip.sight(blob.frame) for blob in blobs], [discs[blob] for blob in blobs if blob in discs]
     moments = np.array([seen.time + seen.moment(blob.centre[1]) for blob, seen in zip(blobs, sightings, strict=True)])
     middle, half, centres = moments.mean(), np.ptp(moments) / 2, np.array([blob.centre for blob in blobs])
@@ -38,7 +38,7 @@ def sharpened(clip: Clip, blobs: list[Blob], others: list[list[Blob]], discs: di
     length, width = np.median([np.ptp(blob.outline[:, 0] @ axes.T, axis=0) for blob in blobs], 0)
     if not known and disc.speed * duration < max(SLOWEST * width, 2):
         return None
-    radius = np.median([each.numbers[RADIUS] for each in known] or max(width / 2 - 1, LEAST_RADIUS))
+    radius = np.median([each.numbers[RADIUS] for each in known] or [max(width / 2 - 1, LEAST_RADIUS)])
     disc = disc.having(RADIUS, radius).having(VALUE, np.median([each.numbers[VALUE] for each in known] or 0))
 
     bins, margin, parts, crowded = bin_count(disc, sightings[-1]), 2 + round(0.25 * radius), [], False
@@ -46,7 +46,7 @@ def sharpened(clip: Clip, blobs: list[Blob], others: list[list[Blob]], discs: di
     for blob, rest in zip(blobs, others, strict=True):
         backdrop = clip.backdrop(discs.get(blob, disc), blob, box := blob.grown(margin), alone=blob not in discs)
         apart = [other.mask(box) for other in rest if other in discs or not backdrop.hosted.any()]
-        parts.append(backdrop.evidence(disc, blob.mask(box, margin) > sum(apart), bins, pitch, exact=True))
+        parts.append(backdrop.evidence(disc, blob.mask(box, margin) > sum(apart), bins, pitch, exact=blob.strong))
         crowded |= bool(backdrop.hosted.any())
     evidence = Evidence(*(np.concatenate(column) for column in zip(*map(astuple, parts), strict=True)))
     if not len(evidence.noises):
@@ -56,13 +56,20 @@ def sharpened(clip: Clip, blobs: list[Blob], others: list[list[Blob]], discs: di
     spreads[VALUE] = 0.3 * contrast if known else 10
     disc = disc.fitted(evidence, spreads)
     rough = evidence.unexplained(disc.explained(evidence))
-    if known and (rough < PLAIN or radius < SHAPELESS):
-        return disc
+    if known and rough < PLAIN:
+        return [disc] * len(blobs)
+    if (
+        known
+        and np.mean([part.unexplained(own.explained(part)) for part, own in zip(parts, known, strict=True)]) < rough / 3
+    ):
+        return [*known]  # It has bounced.
+    if known and (radius < SHAPELESS or not blobs[0].strong):
+        return [disc] * len(blobs)
     sprite = Sprite(disc, math.ceil((max(width, length - 0.7 * disc.speed * duration) + 4) / pitch), pitch, half)
     fine = evidence.unexplained(sprite.fit(evidence))
     if known and (crowded or rough < UNEXPLAINED):  # Carrying would take the host's pixels too.
-        return sprite if fine < rough / 2 else disc
-    return sprite if fine < UNEXPLAINED else None
+        return [sprite if fine < rough / 2 else disc] * len(blobs)
+    return [sprite] * len(blobs) if fine < UNEXPLAINED else None
 
 
 class Sprite:

@@ -1,6 +1,8 @@
 """Follows a small mover from a frame that shows it well into those where it is faint, cut off, or over a larger one."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -9,20 +11,21 @@ from splat_thermal.movers import discs
 from splat_thermal.movers.backdrops import Clip, bin_count, pitch_for
 from splat_thermal.movers.blobs import Blob, crop
 from splat_thermal.movers.discs import PLACE, RADIUS, VALUE, VELOCITY, Disc
-from splat_thermal.movers.linking import MOST_MISSED, Chain
+from splat_thermal.movers.linking import FEWEST_FAINT, MOST_MISSED, Chain
 
 LARGEST = 0.1  # Of the frame's area.
-ROUND = 0.2  # The most that a disc may leave unexplained in the frame that it starts from,
-STILL_THERE = 0.5  # and in the others.
+ROUND = 0.1  # The most that a disc may leave unexplained in the frame that it starts from,
+STILL_THERE = 0.35  # and in the others.
 TELLING = 6.0  # A frame in which the disc would show by fewer standard errors says nothing of it.
 SWERVE = 1.5  # Frame widths a second, by which its velocity may change between frames, beyond a quarter of its speed.
+TRIAL = 5  # Frames each way, within which a disc must go its own width over the scene.
 TRIES = 3  # To start from a chain's blobs, beyond one for each ten of them.
 
 
 def follow(clip: Clip, chains: list[Chain]) -> tuple[list[Chain], list[Blob]]:
     """The chains of discs that start from those chains' blobs, and what is left of the clip's blobs."""
-    left, trails = {frame: list(blobs) for frame, blobs in clip.blobs.items()}, []
-    size = clip.gaze.size
+    left, size = {frame: list(blobs) for frame, blobs in clip.blobs.items()}, clip.gaze.size
+    trails: list[Chain] = []
     for chain in sorted(chains, key=lambda chain: -max(abs(blob.contrast) for blob in chain.blobs)):
         whole = [b for b in chain.blobs if b.area < LARGEST * size.prod() and not b.cut(size).any()]
         tries = TRIES + len(whole) // 10
@@ -37,9 +40,18 @@ def follow(clip: Clip, chains: list[Chain]) -> tuple[list[Chain], list[Blob]]:
 def _trail(clip: Clip, chain: Chain, blob: Blob, others: list[Chain]) -> dict[Blob, Disc] | None:
     if not (first := _first(clip, chain, blob)):
         return None
-    before, after = (_onward(clip, first, blob, step, others) for step in (-1, 1))
-    found = [*before[::-1], (first.streak(clip.sight(blob.frame), 1, blob), first), *after]
-    return dict(found) if len(found) > 1 and not clip.gaze.could_stand([streak for streak, _ in found]) else None
+    ways = [_onward(clip, first, blob, step, others) for step in (-1, 1)]
+    found = {first.streak(clip.sight(blob.frame), 1, blob): first} | dict(
+        pair for way in ways for pair in islice(way, TRIAL)
+    )
+    streaks = sorted(found, key=lambda streak: streak.frame)
+    if len(found) < (2 if blob.stark and blob.strong else FEWEST_FAINT):
+        return None
+    if Chain(streaks, list(clip.gaze.drifts(streaks))).reach(clip.gaze) < 2 * first.numbers[RADIUS] * len(found) / (
+        2 * TRIAL + 1
+    ):
+        return None
+    return dict(sorted([*found.items(), *ways[0], *ways[1]], key=lambda pair: pair[0].frame))
 
 
 def _first(clip: Clip, chain: Chain, blob: Blob) -> Disc | None:
@@ -65,28 +77,31 @@ def _first(clip: Clip, chain: Chain, blob: Blob) -> Disc | None:
     return disc if unexplained < ROUND else None
 
 
-def _onward(clip: Clip, last: Disc, like: Blob, step: int, others: list[Chain]) -> list[tuple[Blob, Disc]]:
+def _onward(clip: Clip, last: Disc, like: Blob, step: int, others: list[Chain]) -> Iterator[tuple[Blob, Disc]]:
     """Frames that say nothing are bridged, up to a few in a row. It ends where it meets another disc's path."""
-    found: list[tuple[Blob, Disc]] = []
-    bridged, frame, missed = [], like.frame, 0
+    bridged: list[int] = []
+    frame, missed = like.frame, 0
     while missed <= MOST_MISSED and clip.gaze.joined(frame, frame := frame + step):
         disc, telling = _next(clip, last, like, frame)
         missed = 0 if disc else missed + 1
         if disc:
-            if any(_same(disc, other.discs[blob]) for other in others for blob in other.blobs if blob.frame == frame):
+            if any(_meets(disc, frame, other) for other in others):
                 break
             between = last.having(VELOCITY, (disc.numbers - last.numbers)[PLACE] / (disc.time - last.time))
             for at, own in [*((at, between.seen_in(clip.sight(at))) for at in bridged), (frame, disc)]:
-                found.append((own.streak(clip.sight(at), 1, like), own))
+                yield own.streak(clip.sight(at), 1, like), own
             bridged, last = [], disc
         elif not telling:
             bridged.append(frame)
-    return found
 
 
-def _same(one: Disc, other: Disc) -> bool:
-    apart, own = np.abs(one.numbers - other.at(one.time).numbers), one.numbers[RADIUS]
-    return bool(max(*apart[PLACE], 2 * apart[RADIUS]) < own and apart[VELOCITY].max() < one.speed)
+def _meets(disc: Disc, frame: int, chain: Chain) -> bool:
+    """Whether it is that chain's own disc. In mid-chain, one that goes another way is only crossing it."""
+    for blob in (blob for blob in chain.blobs if blob.frame == frame):
+        apart, radius = np.abs(disc.numbers - chain.discs[blob].at(disc.time).numbers), disc.numbers[RADIUS]
+        along = apart[VELOCITY].max() < disc.speed / 2 or blob in (chain.blobs[0], chain.blobs[-1])
+        return bool(along and max(*apart[PLACE], 2 * apart[RADIUS]) < radius)
+    return False
 
 
 def _next(clip: Clip, last: Disc, like: Blob, frame: int) -> tuple[Disc | None, bool]:

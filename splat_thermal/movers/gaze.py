@@ -13,8 +13,10 @@ INSTANT = 0.002  # Seconds.
 AGE = 0.7  # Time constants: about the mean age of what a reading adds to the one before.
 NEAREST = 0.1  # Of the scene's typical depth.
 BEHIND = 0.7  # Nothing shows from beyond the surface, whose inverse depth is surely more than this share of the fitted.
-# A still thing's centre may stray by a share of its size, up to a share of the frame's width, and by some pixels more.
+# A still thing's centre may stray by a share of its size, at most a share of the frame across it, and some pixels more.
 WANDER, FURTHEST, SLACK = 0.25, 0.015, 1.5
+EXACT = 0.005  # In place of the second, for a fitted centre.
+ROUNDS = 4
 STRAYS = 0.2  # The share of its frames in which it may stray further.
 
 
@@ -45,19 +47,28 @@ class Gaze:
         before, after = (self.sensor.lens.project(torch.from_numpy(x[:, :2] / x[:, 2:])).numpy() for x in (rays, ends))
         return (after - before) / INSTANT
 
-    def could_stand(self, blobs: Sequence[Blob]) -> bool:
-        """Whether one fixed point that the scene does not hide stays amid all the blobs."""
+    def could_stand(self, blobs: Sequence[Blob], exact: bool = False) -> bool:
+        """Whether one fixed point that the scene does not hide stays amid all the blobs.
+
+        `exact` centres are fitted ones, which neither a smear nor the rim has shifted.
+        """
         rays, poses = self._sightlines(blobs)
         own = poses[len(poses) // 2]
         # The point is (x, y, 1, inverse depth) in the middle camera, and its place in every other is linear in that.
         seen = poses[..., :3].swapaxes(1, 2) @ (own - poses * [0, 0, 0, 1])
         sizes, cut = np.array([(np.ptp(blob.box, axis=0), blob.cut(self.size)) for blob in blobs]).swapaxes(0, 1)
-        room = np.where(cut, sizes / 2, np.minimum(WANDER * sizes, FURTHEST * self.size[0])) + SLACK
-        room /= self.sensor.lens.focal
+        wander = np.minimum(WANDER, FURTHEST * self.size[0] / sizes.min(1, keepdims=True))
+        room = sizes * np.where(cut, 0.5, wander)
+        room = (SLACK + (np.minimum(room, EXACT * self.size[0]) if exact else room)) / self.sensor.lens.focal
         rows = (seen[:, :2] - rays[:, :2, None] * seen[:, 2:]) / room[..., None]
-        flat, nearest = rows.reshape(-1, 4), 1 / (NEAREST * self.sensor.motion.depth)
-        furthest = BEHIND * np.quantile([blob.inverse_depth for blob in blobs], 0.25)
-        inverse_depth = np.clip(np.linalg.lstsq(flat[:, [0, 1, 3]], -flat[:, 2], rcond=None)[0][2], furthest, nearest)
-        across = np.linalg.lstsq(flat[:, :2], -flat[:, 2:] @ [1, inverse_depth], rcond=None)[0]
-        point = np.r_[across, 1, inverse_depth]
-        return bool((np.abs(rows @ point).max(1) > seen[:, 2] @ point).mean() <= STRAYS)
+        strong = np.mean([blob.strong for blob in blobs]) > 0.5  # A faint mark may be on a surface of unknown depth.
+        furthest = strong * BEHIND * np.quantile([blob.inverse_depth for blob in blobs], 0.25)
+        nearest, misses = 1 / (NEAREST * self.sensor.motion.depth), np.zeros(len(blobs))
+        for _ in range(ROUNDS):  # Strays count less each time.
+            flat = (rows / np.hypot(1, misses)[:, None, None]).reshape(-1, 4)
+            inverse_depth = np.linalg.lstsq(flat[:, [0, 1, 3]], -flat[:, 2], rcond=None)[0][2].clip(furthest, nearest)
+            point = np.r_[
+                np.linalg.lstsq(flat[:, :2], -flat[:, 2:] @ [1, inverse_depth], rcond=None)[0], 1, inverse_depth
+            ]
+            misses = np.abs(rows @ point).max(1) / np.maximum(seen[:, 2] @ point, 1e-3)
+        return bool((misses > 1).mean() <= STRAYS)

@@ -7,7 +7,7 @@ out more from its surroundings is taken to be at fault. A ghost is heeded in ful
 import cv2
 import numpy as np
 
-from splat_thermal.movers.blobs import FAINT, surprise
+from splat_thermal.movers.blobs import FAINT, noise_of, surprise
 
 CELLS = 80  # Across a frame.
 CLEAR, FEWEST = 6.0, 12  # A mover has so many cells of that surprise.
@@ -20,12 +20,12 @@ HEED, LARGE = 0.003, 0.015  # The second is a share of the frame.
 
 def is_calm(residual: np.ndarray) -> bool:
     """A quick look, which most frames of a static recording pass."""
-    return np.count_nonzero(np.abs(cv2.blur(residual, (3, 3))) > CLEAR * LEAST_NOISE) < FEWEST
+    return int(np.count_nonzero(np.abs(cv2.blur(residual, (3, 3))) > CLEAR * LEAST_NOISE)) < FEWEST
 
 
 def heed_cells(residual: np.ndarray, predicted: np.ndarray, usable: np.ndarray, early: bool) -> np.ndarray | None:
     """How much each cell is to count, or None if the frame shows no mover."""
-    surprises, heed = surprise(residual, predicted, usable, LEAST_NOISE), np.ones_like(residual)
+    surprises, heed = surprise(residual, predicted, noise_of(residual, usable, LEAST_NOISE)), np.ones_like(residual)
     if np.count_nonzero(clear := surprises > CLEAR) < FEWEST:
         return None
     signs, odd, seen = np.sign(cv2.blur(residual, (3, 3))), surprises > FAINT, predicted + residual

@@ -33,7 +33,7 @@ def keep(movers: Movers, blobs: list[Blob], sight: Callable[[int], Sighting], ga
     jobs = [
         (chain, blobs, group)
         for chain in chains
-        for blobs in [chain.filled(keeper.found) if chain in numbers else chain.blobs]
+        for blobs in [chain.filled(keeper.found) if chain in numbers and not chain.discs else chain.blobs]
         for group in _groups(blobs, np.inf if chain.discs else LARGEST * gaze.size.prod())
     ]
     left = sum(blob.area for _, blobs, group in jobs for blob in (blobs[index] for index in group))
@@ -67,24 +67,24 @@ class _Keeper:
         if (track or chain.discs) and len(own) > 1:
             others = [[other for other in self.found.get(blob.frame, ()) if other is not blob] for blob in own]
             if sharp := fast.sharpened(self.clip, own, others, self.discs):
-                frames = [blob.frame for blob in own]
-                frames += self._beyond(sharp, own[0].frame, -1) * (group[0] == 0)
-                frames += self._beyond(sharp, own[-1].frame, 1) * (own[-1] is blobs[-1])
-                return [sharp.patch(frame, track, self.clip.gaze.times[frame]) for frame in frames]
+                frames = {blob.frame: each for blob, each in zip(own, sharp, strict=True)}
+                for end, step in ((0, -1), (-1, 1)):
+                    if own[end] is blobs[end] and self._crosses_rim(sharp[end], own[end].frame, step):
+                        frames[own[end].frame + step] = sharp[end]
+                return [each.patch(frame, track, self.clip.gaze.times[frame]) for frame, each in frames.items()]
         sight = self.clip.sight if chain.discs else self.bare
         return [carried(blobs[at], sight(blobs[at].frame), _velocity(chain, blobs, at, sight), track) for at in group]
 
-    def _beyond(self, sharp: fast.Sharp, end: int, step: int) -> list[int]:
-        """The frame past a chain's end, if it is then crossing the rim: its rows may be read too soon or too late."""
+    def _crosses_rim(self, sharp: fast.Sharp, end: int, step: int) -> bool:
+        """Whether it does so in the frame past its chain's end, whose rows were read at other times."""
         gaze, frame = self.clip.gaze, end + step
         if not gaze.joined(end, frame):
-            return []
-        patch = sharp.patch(frame, 0, gaze.times[frame])
-        now, next_ = (
-            np.abs(patch.centre(since) - gaze.size / 2) - gaze.size / 2
-            for since in (0, gaze.times[frame] - gaze.times[end])
-        )
-        return [frame] * bool((now < patch.size / 2).all() and (next_ > 0).any())
+            return False
+        patch, since = sharp.patch(frame, 0, gaze.times[frame]), gaze.times[frame] - gaze.times[end]
+        now, later = (np.abs(patch.centre(time) - gaze.size / 2) - gaze.size / 2 for time in (0, since))
+        around = patch.centre().round().astype(int) + np.array([[-1], [1]]) * np.ceil(patch.size).astype(int)
+        turned = any(blob in self.discs and blob.mask(around).any() for blob in self.found.get(frame, ()))
+        return bool((now < patch.size / 2).all() and (later > 0).any() and not turned)
 
     def _bare(self, frame: int) -> Sighting:
         """The frame without the discs that lie over other blobs."""

@@ -14,11 +14,12 @@ from splat_thermal.movers.gaze import Gaze
 
 MOST_MISSED = 2  # Frames in a row.
 FEWEST_FRAMES = 4  # Of a track, with its centre clear of the frame's rim, where the scene is least well known.
-FEWEST_DISCS = 3
+FEWEST_FAINT = 6  # Frames, to keep what is not both strong and stark. It needs twice as many for a track.
+BRIEF = 3  # Frames.
+SMALL = 0.06  # Of the frame's width.
 RIM = 0.05  # Of the frame's size.
 LEAST_TRAVEL = 0.05  # Of the frame's width. A glint wanders less.
 STRAIGHT = 0.6  # The least ratio of a stretch's net travel to the sum of its steps.
-STRONG = 0.07  # A contrast that reflections and the scene's own flaws seldom keep up.
 STEADY = 0.7  # The most by which a faint thing's steps change, over their size.
 _NEVER = 1e6
 
@@ -37,19 +38,36 @@ class Chain:
         gaps = np.diff(times[[blob.frame for blob in blobs]])[:, None]
         return np.diff([blob.centre for blob in blobs], axis=0) - gaps * (drifts[1:] + drifts[:-1]) / 2
 
+    @property
+    def plain(self) -> bool:
+        """Whether some frame shows it beyond doubt."""
+        return any(blob.stark and blob.strong for blob in self.blobs)
+
     def may_move(self, gaze: Gaze) -> bool:
-        """Whether it is worth following."""
-        if len(self.blobs) < FEWEST_DISCS:
-            return any(blob.stark and abs(blob.contrast) > STRONG for blob in self.blobs)
-        return not gaze.could_stand(self.blobs)
+        """Whether it is worth following: it is strong and brief, or it is well above the noise and goes somewhere."""
+        if len(self.blobs) < BRIEF:
+            return self.plain
+        return self._roams(gaze, 0.5)
+
+    def _roams(self, gaze: Gaze, widths: float) -> bool:
+        """Whether it is loud and goes so many of its widths. A flaw at an edge of the scene stays there."""
+        loud = len(self.blobs) >= BRIEF and np.mean([blob.loud for blob in self.blobs]) > 0.5
+        return bool(loud and self.reach(gaze) > widths * min(np.ptp(blob.box, axis=0).min() for blob in self.blobs))
+
+    def reach(self, gaze: Gaze) -> float:
+        """How far it gets from its first place on the scene."""
+        return float(np.linalg.norm(self.steps(gaze.times).cumsum(0), axis=1).max(initial=0))
 
     def verdict(self, gaze: Gaze) -> tuple[bool, bool]:
         """Whether it is kept, and whether it makes a track."""
         if self.discs:
-            far = np.linalg.norm(self.steps(gaze.times).cumsum(0), axis=1).max() > LEAST_TRAVEL * gaze.size[0]
-            return True, bool(far and len(self.blobs) >= FEWEST_DISCS)
-        strong, stark = np.array([(abs(blob.contrast) > STRONG, blob.stark) for blob in self.blobs]).T
-        kept = bool((strong & stark).any())
+            steps = np.linalg.norm(self.steps(gaze.times), axis=1)
+            far = bool(min(self.reach(gaze), np.median(steps) * len(steps)) > LEAST_TRAVEL * gaze.size[0])
+            lasts = self.plain or len(self.blobs) >= 2 * FEWEST_FAINT
+            return True, far and lasts and not gaze.could_stand(self.blobs, exact=True)
+        strong, stark = np.array([(blob.strong, blob.stark) for blob in self.blobs]).T
+        small = np.median([np.ptp(blob.box, axis=0).max() for blob in self.blobs]) < SMALL * gaze.size[0]
+        kept = self.plain or bool(small and len(self.blobs) >= FEWEST_FAINT and self._roams(gaze, 1.5))
         if len(self.blobs) < FEWEST_FRAMES or not self.travels(gaze.times, gaze.size) or gaze.could_stand(self.blobs):
             return kept, False
         steps = self.steps(gaze.times)

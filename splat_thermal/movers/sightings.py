@@ -8,7 +8,7 @@ from torch import Tensor
 
 from splat_thermal.fields.gaussians import Drawn, Gaussians
 from splat_thermal.fields.interface import Samples
-from splat_thermal.movers.blobs import expected
+from splat_thermal.movers.blobs import expected, noise_of
 from splat_thermal.sensor.kernel import Kernel
 from splat_thermal.sensor.model import Request, Sensor
 
@@ -33,14 +33,21 @@ class Sighting:
     @staticmethod
     @torch.no_grad()
     def of(
-        sensor: Sensor, scene: Gaussians, request: Request, target: Tensor, usable: np.ndarray, delay: float
+        sensor: Sensor,
+        scene: Gaussians,
+        request: Request,
+        target: Tensor,
+        residual: np.ndarray,
+        usable: np.ndarray,
+        delay: float,
     ) -> "Sighting":
+        """`residual` is the `target` less its prediction."""
         kernel, response, frame = sensor.kernel(request), sensor.response, request.frame
-        (power,), carried = scene.gather([sensor.samples(request, kernel)]), kernel.carried.float()
-        predicted = response(power, carried, request.previous, frame, ())
-        residual = (target - predicted) / (1 + response.levels[1, frame]) / (1 + response.pattern[1])
-        images = (torch.stack([power + residual, residual]) / (1 - carried)).cpu().numpy()
-        noises = np.where(usable > 0, expected(images[1], images[0] - images[1], usable), np.float32(UNKNOWN))
+        carried = kernel.carried.float()
+        dark = response(torch.zeros_like(target), carried, request.previous, frame, ())
+        gain = (1 + response.levels[1, frame]) * (1 + response.pattern[1]) * (1 - carried)
+        images = np.stack([(target - dark).cpu().numpy(), residual]) / gain.cpu().numpy()
+        noises = np.where(usable > 0, expected(noise_of(images[1], usable), images[0] - images[1]), np.float32(UNKNOWN))
         time, row_seconds = sensor.motion.times[frame].item(), sensor.timing[1].item() / sensor.lens.height
         age = kernel.bins(1)[0].item()
         return Sighting(sensor, scene, request, kernel, images, noises, time, delay, age, row_seconds)

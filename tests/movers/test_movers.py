@@ -15,7 +15,7 @@ from splat_thermal.geometry.poses import Poses
 from splat_thermal.geometry.trajectory import Trajectory
 from splat_thermal.jobs.training import train
 from splat_thermal.movers import fast, patches
-from splat_thermal.movers.blobs import find_blobs, surprise
+from splat_thermal.movers.blobs import find_blobs
 from splat_thermal.movers.discs import Disc, Evidence
 from splat_thermal.movers.gaze import Gaze
 from splat_thermal.movers.heeding import heed_cells
@@ -34,12 +34,16 @@ PLACES = np.dstack(np.meshgrid(np.arange(80), np.arange(64))).astype(np.float32)
 def walked(small_settings, tmp_path_factory):
     """A run whose recording is gone, and the true views' stamps, images and masks."""
     root = tmp_path_factory.mktemp("figure")
-    write_dataset("indoor_fast", SimulationSettings(width=112, seconds=0.6, movers=["figure"]), root)
+    write_dataset(
+        "indoor_fast",
+        SimulationSettings(width=112, seconds=0.6, movers=["figure", "ball"], ball_speed=10.0, seed=1),
+        root,
+    )
     run = train(small_settings(200, data={"root": str(root)}, out=str(tmp_path_factory.mktemp("run"))))
     with h5py.File(root / "fast_indoor/pseudo_ground_truth_adk_right.h5") as views:
         stamps, images = views["image_rendered/timestamps"][:], views["image_rendered/images"][:]
     with h5py.File(root / "fast_indoor/movers.h5") as movers:
-        masks = movers["figure/masks"][:] == 1
+        masks = {name: movers[f"{name}/masks"][:] for name in movers}
     shutil.rmtree(root)
     return run, stamps, images.astype(float), masks
 
@@ -50,9 +54,23 @@ def test_restore_keeps_the_figure_unless_told_to_remove_it(walked, command):
     for movers in ("keep", "remove"):
         assert command("restore", f"run={run}", f"out={movers}", "lens=undistorted", f"movers={movers}") is None
         frames = [cv2.imread(f"{movers}/{stamp}.png", cv2.IMREAD_UNCHANGED) for stamp in stamps]
-        errors[movers] = np.array([error[mask].mean() for error, mask in zip(abs(images - frames), masks, strict=True)])
+        errors[movers] = np.array(
+            [error[mask].mean() for error, mask in zip(abs(images - frames), masks["figure"] == 1, strict=True)]
+        )
     assert errors["keep"].max() < 45
     assert np.median(errors["remove"]) > 150
+
+
+def test_a_ball_stays_sharp_and_apart_as_it_crosses_the_figure(walked):
+    run, stamps, images, masks = walked
+    model, crossed = load_model(run, torch.device("cpu")), 0
+    for stamp, image, ball, figure in zip(stamps.tolist(), images, masks["ball"], masks["figure"], strict=True):
+        if (ball == 1).sum() > 20:
+            frame, near = model.footage.stamps_ns.index(stamp), cv2.dilate(np.uint8(ball > 0), np.ones((7, 7))) > 0
+            assert abs(model.picture(frame, model.lens.undistorted()) - image)[near].mean() < 30
+            assert len({patch.track for patch in model.movers.at(frame)} - {0}) == 2
+            crossed += figure[near].any()
+    assert crossed
 
 
 def test_the_track_is_in_the_table_and_the_report(walked):
@@ -128,7 +146,7 @@ def test_only_a_clear_thing_that_no_fixed_point_explains_makes_a_track(gaze, ste
     flat, blobs = np.zeros((64, 80), np.float32), []
     for frame in range(12):
         residual = contrast * disc(*np.add((40, 32), np.multiply(step, frame - 6)), 2.5)
-        blobs += find_blobs(frame, residual, surprise(residual, flat, flat + 1), flat + 0.5)
+        blobs += find_blobs(frame, residual, flat, 0.002, flat + 0.5)
     (chain,) = link(blobs, gaze)
     assert chain.verdict(gaze)[1] == track
 
