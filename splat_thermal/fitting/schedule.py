@@ -96,7 +96,7 @@ def sensor_rates(
         "response.pattern": [(3e-4 + 0.12 / (30 + steps)) * settings.sensor.offset, 1e-4 * settings.sensor.gain],
         "retiming": [
             rate * 0.2**progress
-            for rate in (1e-4 * ("tau" in estimated), 5e-5 * ("readout" in estimated), 3e-5 * shifts)
+            for rate in (1e-4 * ("tau" in estimated), 1e-4 * ("readout" in estimated), 3e-5 * shifts)
         ],
         "relensing": [0.005 * ("lens" in estimated)] * 5,
         "motion.velocities": [0.01 * settings.method.velocities] * 6,
