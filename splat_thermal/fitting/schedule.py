@@ -1,5 +1,6 @@
 """How long a fit runs, on which frames, at what rates, and how far its scene may grow."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -64,7 +65,7 @@ def merge_every(frames: int) -> int:
 
 
 def rounds_due(progress: float) -> int:
-    return int(np.searchsorted(np.linspace(FIRST_ROUND, LAST_ROUND, ROUNDS), progress))
+    return min(max(math.ceil((progress - FIRST_ROUND) / (LAST_ROUND - FIRST_ROUND) * (ROUNDS - 1)), 0), ROUNDS)
 
 
 def pace(progress: float) -> float:
@@ -90,7 +91,10 @@ def scene_rates(progress: float, haste: float) -> dict[str, list[float]]:
 def sensor_rates(
     settings: RunSettings, estimated: list[str], progress: float, steps: int = 0
 ) -> dict[str, list[float]]:
-    """Adam's, for each row of the sensor's tables. Times are in seconds, and the lens's changes are in pixels."""
+    """Adam's, for each row of the sensor's tables. Times are in seconds, and the lens's changes are in pixels.
+
+    The offsets start fast, as a running mean would: until they are known, the scene takes them for its own.
+    """
     shifts = "time_offset" in estimated and not settings.refine.poses  # Otherwise it is found along with the poses.
     full = {
         "response.pattern": [(3e-4 + 0.12 / (30 + steps)) * settings.sensor.offset, 1e-4 * settings.sensor.gain],

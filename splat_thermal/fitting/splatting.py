@@ -20,6 +20,7 @@ from splat_thermal.fitting.fit import Fit
 from splat_thermal.fitting.model import Model
 from splat_thermal.raster.fusing import fused
 from splat_thermal.raster.interface import LOG_SCALE, LOGIT_OPACITY, MEAN, ROWS, VALUE, WXYZ
+from splat_thermal.sensor.model import Request
 from splat_thermal.sensor.response import Units
 from splat_thermal.settings.run import RunSettings
 from splat_thermal.sfm.seeds import Seeds
@@ -71,7 +72,7 @@ class SplatFit(Fit):
             densify(self.model.gaussians, self.adams["table"], count)
 
     def _visit(self, frame: int, turn: int) -> None:
-        """Predict a frame and leave its gradients. Its own level, gain, blur and pose are solved for on the spot."""
+        """Predict a frame and leave its gradients. Its own level and gain are solved for on the spot."""
         model, sensor, refine = self.model, self.model.sensor, self.settings.refine
         calibrates = self.always_calibrates or schedule.calibrates(turn, self.progress, float(self.aligner.doubt.max()))
         finds_lag, whole = schedule.lag_turn(turn, self.progress) if self.finds_lag else (False, False)
@@ -83,21 +84,26 @@ class SplatFit(Fit):
         pitch = COARSENESS * float(self.aligner.unrest) if refine.poses else 1
         slope, weights = self.slope(loss.softened(error, pitch), self.counted)
         loss.pull(predicted, loss.softened(slope, pitch))
-        size = error.abs().mean().item()
-        self.errors.append(size * model.units.spread)
+        self.errors.append(error.abs().mean().item() * model.units.spread)
 
+        if calibrates:
+            self._calibrate(request, predicted.detach() if finds_lag else None, image, error, weights, pitch)
         sensor.response.relevel(frame, level, gain)
-        if not calibrates:
-            return
-        drawn, clean = model.gaussians.drawn, image - sensor.response.pattern.detach()[0]
+
+    def _calibrate(
+        self, request: Request, predicted: Tensor | None, image: Tensor, error: Tensor, weights: Tensor, pitch: float
+    ) -> None:
+        """Gauss-Newton steps on the frame's pose and blur. With what was `predicted` before levelling, on tau too."""
+        sensor, drawn, refine = self.model.sensor, self.model.gaussians.drawn, self.settings.refine
+        frame, clean = int(request.frame), image - sensor.response.pattern.detach()[0]
         assert drawn
-        if refine.poses or finds_lag:
+        if refine.poses or predicted is not None:
             near = drawn.first_inverse_depths * sensor.motion.depth
             slopes = twist_slopes(loss.softened(clean, pitch), sensor.rays, near)
         if refine.poses:
-            self.aligner.observe(frame, information(slopes, weights), size)
-        if finds_lag:
-            change = self.lag.slope(drawn, request, predicted.detach())
+            self.aligner.observe(frame, information(slopes, weights), self.errors[-1] / self.model.units.spread)
+        if predicted is not None:
+            change = self.lag.slope(drawn, request, predicted)
             soft, pace = self.progress < schedule.SOFT_UNTIL, schedule.pace(self.progress)
             self.lag.observe(clean, change, error, weights, slopes, soft, pace)
         if refine.levels and self.progress > schedule.SOFT_UNTIL:

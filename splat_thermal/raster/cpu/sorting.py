@@ -14,7 +14,7 @@ def sort(splats: Array, owners: Array, start: int, stop: int, order: Array) -> N
     """A stable radix sort of a tile's slots, nearest first. Positive floats order as their bits do."""
     bits, count = splats.view(np.uint32), stop - start
     items, spare = np.empty(count, np.int64), np.empty(count, np.int64)
-    least, most = 2**31, 0
+    least, most = np.int64(2**31), np.int64(0)
     for i in range(count):
         items[i] = key = np.int64(bits[owners[np.uint64(start + i)], INVERSE_DEPTH])
         least, most = min(least, key), max(most, key)
