@@ -12,6 +12,7 @@ FAINT, CLEAR, STARK = 2.5, 5.0, 12.0  # Surprises. A blob reaches as far as the 
 CLEAR_PIXELS, STARK_PIXELS = 4, 9
 STRONG = 0.07  # A contrast that reflections and the scene's own flaws seldom keep up.
 LOUD = 10.0  # Times the noise: about half a kelvin for an uncooled camera.
+STARK_SHARE = 0.01  # Of the frame. So many clear pixels are as sure as a few stark ones.
 MOST_BLOBS = 64  # In a frame.
 _NEAR = np.ones((5, 5), np.uint8)
 
@@ -34,7 +35,7 @@ class Blob:
 
     @property
     def strong(self) -> bool:
-        return self.loud and abs(self.contrast) > STRONG
+        return (self.loud or self.stark) and abs(self.contrast) > STRONG
 
     @property
     def loud(self) -> bool:
@@ -124,6 +125,7 @@ def find_blobs(
         own, sizes = crop(surprises, box) * mask, np.abs(crop(residual, box)) * mask
         if np.count_nonzero(own > CLEAR) >= CLEAR_PIXELS:
             shares, stark = sizes / sizes.sum(), np.count_nonzero(own > STARK) >= STARK_PIXELS
+            stark |= np.count_nonzero(own > CLEAR) > STARK_SHARE * residual.size
             centre = np.array([shares.sum(axis) @ np.arange(*ends) for axis, ends in enumerate(box.T)])
             contrast = float((shares * crop(residual, box)).sum())
             behind = float(inverse_depths[*(centre[::-1] / residual.shape * inverse_depths.shape).astype(int)])
