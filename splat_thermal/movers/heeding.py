@@ -14,8 +14,9 @@ CLEAR, FEWEST = 6.0, 12  # A mover has so many cells of that surprise.
 LEAST_NOISE = 0.025  # Far above the true noise, lest texture that the scene has yet to learn be taken for a mover.
 AROUND = 4  # Cells.
 # A static thing that the scene still lacks must be learned, so what may be one is heeded a little. But where no other
-# frame objects, that little is enough to grow a floater. So a large thing that is still lacking later gets none.
-HEED, LARGE = 0.003, 0.015  # The second is a share of the frame.
+# frame objects, that little is enough to grow a floater. So in a frame with a large mover, none is heeded at all.
+HEED = 0.003
+LARGE, LARGE_EARLY = 0.015, 0.04  # Of the frame. Early in a fit, the scene's own gaps are larger.
 
 
 def is_calm(residual: np.ndarray) -> bool:
@@ -25,7 +26,10 @@ def is_calm(residual: np.ndarray) -> bool:
 
 def heed_cells(residual: np.ndarray, predicted: np.ndarray, usable: np.ndarray, early: bool) -> np.ndarray | None:
     """How much each cell is to count, or None if the frame shows no mover."""
-    surprises, heed = surprise(residual, predicted, noise_of(residual, usable, LEAST_NOISE)), np.ones_like(residual)
+    surprises, moving = (
+        surprise(residual, predicted, noise_of(residual, usable, LEAST_NOISE)),
+        np.zeros(residual.shape, bool),
+    )
     if np.count_nonzero(clear := surprises > CLEAR) < FEWEST:
         return None
     signs, odd, seen = np.sign(cv2.blur(residual, (3, 3))), surprises > FAINT, predicted + residual
@@ -37,5 +41,8 @@ def heed_cells(residual: np.ndarray, predicted: np.ndarray, usable: np.ndarray, 
             near = cv2.dilate(own.view(np.uint8), np.ones((2 * AROUND + 1,) * 2)) > own
             level = np.median(seen[near]) if near.any() else 0
             if np.abs(seen[own] - level).mean() > np.abs(predicted[own] - level).mean():
-                heed[own] = HEED if early or counts[label] < LARGE * own.size else 0
-    return cv2.erode(heed, np.ones((3, 3))) if heed.min() < 1 else None
+                moving |= own
+    if not moving.any():
+        return None
+    large = np.count_nonzero(moving & clear) > (LARGE_EARLY if early else LARGE) * clear.size
+    return np.where(cv2.dilate(moving.view(np.uint8), np.ones((3, 3))), np.float32(0 if large else HEED), 1)

@@ -115,11 +115,10 @@ def test_a_mover_is_not_heeded_and_a_ghost_is(contrast):
     assert heed_cells(-ghost, ghost, np.ones_like(ghost), True) is None
 
 
-def test_what_may_be_a_static_thing_is_heeded_a_little():
-    both, flat = 0.5 * (disc(20, 30, 3) + disc(55, 30, 10)), np.zeros((64, 80), np.float32)
-    early, late = (heed_cells(both, flat, flat + 1, early)[30, [20, 55]] for early in (True, False))
-    assert early.all()
-    assert late[0] > late[1] == 0
+@pytest.mark.parametrize(("radius", "early", "late"), [(3, True, True), (7, True, False), (12, False, False)])
+def test_only_what_may_be_a_static_thing_is_heeded_a_little(radius, early, late):
+    thing, flat = 0.5 * disc(55, 30, radius), np.zeros((64, 80), np.float32)
+    assert [heed_cells(thing, flat, flat + 1, when)[30, 55] > 0 for when in (True, False)] == [early, late]
 
 
 @pytest.fixture(scope="module")
