@@ -40,7 +40,7 @@ def report_tracks(model: Model, palette: Palette) -> dict[str, Any] | None:
     shown, zoom = [], -(-NARROWEST // lens.width)
     for track in sorted(sorted(tracks, key=lambda track: -len(tracks[track]))[:SHOWN]):
         patches = tracks[track]
-        where.annotate(str(track), patches[0].centre().tolist())
+        where.annotate(str(track), patches[len(patches) // 2].centre().tolist())
         frame = patches[len(patches) // 2].frame
         image = cv2.resize(palette(model.picture(frame, lens)), None, fx=zoom, fy=zoom)
         mark_tracks(image, model.movers.at(frame), zoom)
