@@ -44,8 +44,8 @@ def information(slopes: Tensor, weights: Tensor) -> np.ndarray:
 
 class Aligner:
     def __init__(self, sensor: Sensor, retimes: bool, remounts: bool, turned: float) -> None:
-        """`turned` is the angle by which features have changed the mounting, which may be wrong by as much."""
-        self.shared_doubt = CLOCK_DOUBT, *[MOUNTING_DOUBT + turned] * 3
+        """`turned` is the angle by which features have changed the mounting, which may be wholly wrong."""
+        self.shared_doubt = CLOCK_DOUBT, *[MOUNTING_DOUBT + 3 * turned] * 3
         self.sensor, self.focal, count = sensor, sensor.lens.focal, len(sensor.motion.times)
         self.retimes, self.remounts = retimes, remounts
         self.measured, self.information = np.zeros((count, 6)), np.zeros((count, 6, 6))
