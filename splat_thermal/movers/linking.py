@@ -21,6 +21,7 @@ RIM = 0.05  # Of the frame's size.
 LEAST_TRAVEL = 0.05  # Of the frame's width. A glint wanders less.
 STRAIGHT = 0.6  # The least ratio of a stretch's net travel to the sum of its steps.
 STEADY = 0.7  # The most by which a faint thing's steps change, over their size.
+LEAP = 4.0  # Times a chain's usual step.
 _NEVER = 1e6
 
 
@@ -61,10 +62,7 @@ class Chain:
     def verdict(self, gaze: Gaze) -> tuple[bool, bool]:
         """Whether it is kept, and whether it makes a track."""
         if self.discs:
-            steps = np.linalg.norm(self.steps(gaze.times), axis=1)
-            far = bool(min(self.reach(gaze), np.median(steps) * len(steps)) > LEAST_TRAVEL * gaze.size[0])
-            lasts = self.plain or len(self.blobs) >= 2 * FEWEST_FAINT
-            return True, far and lasts and not gaze.could_stand(self.blobs, exact=True)
+            return True, self._longest_stretch(gaze)._flies(gaze)
         strong, stark = np.array([(blob.strong, blob.stark) for blob in self.blobs]).T
         small = np.median([np.ptp(blob.box, axis=0).max() for blob in self.blobs]) < SMALL * gaze.size[0]
         kept = self.plain or bool(small and len(self.blobs) >= FEWEST_FAINT and self._roams(gaze, 1.5))
@@ -75,6 +73,18 @@ class Chain:
         steady = bool(change < STEADY * step)
         track = bool(strong.mean() > 0.5 or (steady and stark.mean() > 0.5))
         return kept or steady or track, track
+
+    def _longest_stretch(self, gaze: Gaze) -> "Chain":
+        """Between leaps. A disc that leaps from one still speck to another has not travelled."""
+        steps = np.linalg.norm(self.steps(gaze.times), axis=1)
+        leaps = 1 + np.flatnonzero(steps > LEAP * np.median(steps) + 1)
+        own = max(np.split(np.arange(len(self.blobs)), leaps), key=len)
+        return Chain([self.blobs[at] for at in own], [self.drifts[at] for at in own])
+
+    def _flies(self, gaze: Gaze) -> bool:
+        """Whether a disc's fitted centres make a track."""
+        far, lasts = self.reach(gaze) > LEAST_TRAVEL * gaze.size[0], self.plain or len(self.blobs) >= 2 * FEWEST_FAINT
+        return bool(far and lasts and not gaze.could_stand(self.blobs, exact=True))
 
     def travels(self, times: np.ndarray, size: np.ndarray) -> bool:
         """Whether it goes far, and fairly straight, in some stretch of its frames."""

@@ -19,7 +19,7 @@ from splat_thermal.movers.blobs import find_blobs
 from splat_thermal.movers.discs import Disc, Evidence
 from splat_thermal.movers.gaze import Gaze
 from splat_thermal.movers.heeding import heed_cells
-from splat_thermal.movers.linking import link
+from splat_thermal.movers.linking import Chain, link
 from splat_thermal.movers.patches import Movers, Patch
 from splat_thermal.sensor.model import Sensor
 from splat_thermal.sensor.motion import Motion
@@ -148,6 +148,13 @@ def test_only_a_clear_thing_that_no_fixed_point_explains_makes_a_track(gaze, ste
         blobs += find_blobs(frame, residual, flat, 0.002, flat + 0.5)
     (chain,) = link(blobs, gaze)
     assert chain.verdict(gaze)[1] == track
+
+
+@pytest.mark.parametrize(("rows", "track"), [([20] * 7 + [45] * 5, False), (range(10, 46, 3), True)])
+def test_a_disc_that_leaps_between_still_specks_makes_no_track(gaze, rows, track):
+    flat = np.zeros((64, 80), np.float32)
+    blobs = [find_blobs(at, disc(30 + at, row, 3), flat, 0.002, flat + 0.5)[0] for at, row in enumerate(rows)]
+    assert Chain(blobs, list(gaze.drifts(blobs)), dict.fromkeys(blobs)).verdict(gaze) == (True, track)
 
 
 def streaks(shape, starts):
