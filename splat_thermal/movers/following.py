@@ -21,26 +21,31 @@ SWERVE = 1.5  # Frame widths a second, by which its velocity may change between 
 TRIAL = 5  # Frames each way, within which a disc must go its own width over the scene.
 TRIES = 3  # To start from a chain's blobs, beyond one for each ten of them.
 
+Taken = dict[int, list[tuple[Disc, bool]]]  # Each frame's discs so far, and whether each is at an end of its trail.
+
 
 def follow(clip: Clip, chains: list[Chain]) -> tuple[list[Chain], list[Blob]]:
     """The chains of discs that start from those chains' blobs, and what is left of the clip's blobs."""
     left, size = {frame: list(blobs) for frame, blobs in clip.blobs.items()}, clip.gaze.size
     trails: list[Chain] = []
+    taken: Taken = {}
     for chain in sorted(chains, key=lambda chain: -max(abs(blob.contrast) for blob in chain.blobs)):
         whole = [b for b in chain.blobs if b.area < LARGEST * size.prod() and not b.cut(size).any()]
         tries = TRIES + len(whole) // 10
         for blob in sorted(whole, key=lambda blob: -abs(blob.contrast)):
             if tries and blob in left[blob.frame]:
-                if trail := _trail(clip, chain, blob, trails):
+                if trail := _trail(clip, chain, blob, taken):
                     trails.append(_claimed(clip, trail, left))
+                    for index, (streak, disc) in enumerate(trail.items()):
+                        taken.setdefault(streak.frame, []).append((disc, index in (0, len(trail) - 1)))
                 tries -= not trail
     return trails, [blob for frame in sorted(left) for blob in left[frame]]
 
 
-def _trail(clip: Clip, chain: Chain, blob: Blob, others: list[Chain]) -> dict[Blob, Disc] | None:
+def _trail(clip: Clip, chain: Chain, blob: Blob, taken: Taken) -> dict[Blob, Disc] | None:
     if not (first := _first(clip, chain, blob)):
         return None
-    ways = [_onward(clip, first, blob, step, others) for step in (-1, 1)]
+    ways = [_onward(clip, first, blob, step, taken) for step in (-1, 1)]
     found = {first.streak(clip.sight(blob.frame), 1, blob): first} | dict(
         pair for way in ways for pair in islice(way, TRIAL)
     )
@@ -77,7 +82,7 @@ def _first(clip: Clip, chain: Chain, blob: Blob) -> Disc | None:
     return disc if unexplained < ROUND else None
 
 
-def _onward(clip: Clip, last: Disc, like: Blob, step: int, others: list[Chain]) -> Iterator[tuple[Blob, Disc]]:
+def _onward(clip: Clip, last: Disc, like: Blob, step: int, taken: Taken) -> Iterator[tuple[Blob, Disc]]:
     """Frames that say nothing are bridged, up to a few in a row. It ends where it meets another disc's path."""
     bridged: list[int] = []
     frame, missed = like.frame, 0
@@ -85,7 +90,7 @@ def _onward(clip: Clip, last: Disc, like: Blob, step: int, others: list[Chain]) 
         disc, telling = _next(clip, last, like, frame)
         missed = 0 if disc else missed + 1
         if disc:
-            if any(_meets(disc, frame, other) for other in others):
+            if any(_meets(disc, *other) for other in taken.get(frame, ())):
                 break
             between = last.having(VELOCITY, (disc.numbers - last.numbers)[PLACE] / (disc.time - last.time))
             for at, own in [*((at, between.seen_in(clip.sight(at))) for at in bridged), (frame, disc)]:
@@ -95,13 +100,10 @@ def _onward(clip: Clip, last: Disc, like: Blob, step: int, others: list[Chain]) 
             bridged.append(frame)
 
 
-def _meets(disc: Disc, frame: int, chain: Chain) -> bool:
-    """Whether it is that chain's own disc. In mid-chain, one that goes another way is only crossing it."""
-    for blob in (blob for blob in chain.blobs if blob.frame == frame):
-        apart, radius = np.abs(disc.numbers - chain.discs[blob].at(disc.time).numbers), disc.numbers[RADIUS]
-        along = apart[VELOCITY].max() < disc.speed / 2 or blob in (chain.blobs[0], chain.blobs[-1])
-        return bool(along and max(*apart[PLACE], 2 * apart[RADIUS]) < radius)
-    return False
+def _meets(disc: Disc, other: Disc, ends: bool) -> bool:
+    """Whether they are one. In mid-trail, a disc that goes another way is only crossing the other."""
+    apart, radius = np.abs(disc.numbers - other.at(disc.time).numbers), disc.numbers[RADIUS]
+    return bool((ends or apart[VELOCITY].max() < disc.speed / 2) and max(*apart[PLACE], 2 * apart[RADIUS]) < radius)
 
 
 def _next(clip: Clip, last: Disc, like: Blob, frame: int) -> tuple[Disc | None, bool]:

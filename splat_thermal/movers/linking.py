@@ -131,7 +131,8 @@ class _Linker:
             for chain in self._open
             if frame - (last := chain.blobs[-1].frame) <= MOST_MISSED + 1 and self.gaze.joined(last, frame)
         ]
-        costs = np.array([self._costs(chain, blobs) for chain in self._open]).reshape(len(self._open), len(blobs))
+        found = np.array([(*blob.centre, np.ptp(blob.box, axis=0).max(), blob.area) for blob in blobs])
+        costs = np.array([self._costs(chain, frame, found) for chain in self._open]).reshape(-1, len(blobs))
         pairs = zip(*linear_sum_assignment(costs), strict=True)
         owners = {new: self._open[old] for old, new in pairs if costs[old, new] < _NEVER}
         for index, (blob, drift) in enumerate(zip(blobs, drifts, strict=True)):
@@ -141,16 +142,16 @@ class _Linker:
             chain.blobs.append(blob)
             chain.drifts.append(drift)
 
-    def _costs(self, chain: Chain, blobs: Sequence[Blob]) -> list[float]:
-        """A pixel gathers all the time, so even a fast thing's streaks lie end to end."""
+    def _costs(self, chain: Chain, frame: int, found: np.ndarray) -> np.ndarray:
+        """For blobs with the x, y, length and area `found [N, 4]`.
+
+        A pixel gathers all the time, so even a fast thing's streaks lie end to end.
+        """
         last, velocity, slack = chain.blobs[-1], chain.drifts[-1], 1.5
         if len(chain.blobs) > 1:
             gap = self.times[last.frame] - self.times[chain.blobs[-2].frame]
             velocity, slack = velocity + chain.steps(self.times, 2)[0] / gap, 0.75
-        costs = []
-        for blob in blobs:
-            expected = last.centre + velocity * (self.times[blob.frame] - self.times[last.frame])
-            reach = slack * min(np.ptp(blob.box, axis=0).max(), np.ptp(last.box, axis=0).max()) + 3
-            miss, change = np.linalg.norm(blob.centre - expected) / reach, abs(np.log(blob.area / last.area))
-            costs.append(miss + change + blob.frame - last.frame if miss < 1 and change < 2 else _NEVER)
-        return costs
+        expected = last.centre + velocity * (self.times[frame] - self.times[last.frame])
+        reach = slack * np.minimum(found[:, 2], np.ptp(last.box, axis=0).max()) + 3
+        miss, change = np.linalg.norm(found[:, :2] - expected, axis=1) / reach, np.abs(np.log(found[:, 3] / last.area))
+        return np.where((miss < 1) & (change < 2), miss + change + frame - last.frame, _NEVER)
