@@ -4,29 +4,19 @@ import cv2
 import numpy as np
 
 from splat_thermal.movers.blobs import Blob, window
+from splat_thermal.movers.flows import Match, strays, values_about, velocity_of
 from splat_thermal.movers.patches import Patch
 from splat_thermal.movers.sightings import Sighting
 
-ROUNDS, MASK_ROUNDS = 10, 25  # Of Landweber's iteration. More would sharpen the noise.
+FIRST_ROUNDS, ROUNDS, MASK_ROUNDS = 4, 10, 20  # Of Landweber's iteration. More would sharpen the noise.
 BINS = 32
 MARGIN = 1  # Pixels around a blob that are carried with it.
 SURE = 0.15  # A mask within this of 0 or 1 is taken to be that.
 
 
-def moved(blob: Blob, own: Sighting, other: Blob, theirs: Sighting) -> np.ndarray:
-    """The pixels in x and y, and the seconds, from a blob to where it best matches another frame."""
-    guess, reach = (other.centre - blob.centre).round().astype(int), 3 + np.ptp(blob.box, axis=0) // 5
-    searched = window(theirs.images[0], blob.grown(reach) + guess)
-    costs = cv2.matchTemplate(searched, window(own.images[0], blob.box), cv2.TM_SQDIFF, mask=blob.mask(blob.box))
-    y, x = np.unravel_index(costs[1:-1, 1:-1].argmin(), np.subtract(costs.shape, 2))
-    before, best, after = np.stack([costs[y + 1, x : x + 3], costs[y : y + 3, x + 1]], 1)
-    between = np.clip((before - after) / np.maximum(2 * (before + after - 2 * best), 1e-9), -0.5, 0.5)
-    shift = guess - reach + 1 + [x, y] + between
-    row = blob.centre[1]
-    return np.append(shift, theirs.time + theirs.moment(row + shift[1]) - own.time - own.moment(row))
-
-
-def carried(blob: Blob, sighting: Sighting, velocity: np.ndarray, track: int) -> Patch:
+def carried(blob: Blob, sighting: Sighting, matches: list[Match], drift: np.ndarray, track: int) -> Patch:
+    """With no `matches` it moves as the scene behind it does, at the velocity `drift`."""
+    velocity = velocity_of(matches, drift)
     ages, weights = sighting.bins(BINS)
     reach = np.linalg.norm(velocity) * (ages.max() + sighting.row_seconds * sighting.noises.shape[0])
     velocity = velocity / max(reach / max(sighting.noises.shape), 1)  # No smear is longer than the frame.
@@ -43,9 +33,12 @@ def carried(blob: Blob, sighting: Sighting, velocity: np.ndarray, track: int) ->
     shear[:, 1] -= velocity * sighting.row_seconds
     shear[1, 1] = max(shear[1, 1], 0.2)
     corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * (read[1] - read[0]) @ shear[:, :2].T + shear[:, 2]
-    first, size = corners.min(0), np.ceil(np.ptp(corners, axis=0)).astype(int)
+    first = np.floor(corners.min(0))  # Texels that lie on the sensor's pixels are drawn without blur.
+    size = np.ceil(corners.max(0) - first).astype(int)
     shear[:, 2] -= first
-    seen = cv2.warpAffine(seen, shear, size.tolist(), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    places = cv2.transform(np.indices(size).T.astype(np.float32, order="C"), cv2.invertAffineTransform(shear))
+    off = strays(matches, read, velocity, -sighting.moment(np.arange(*read[:, 1]))[:, None, None])
+    seen = _sampled(seen, places - _sampled(off, places))
     layers = _matted(seen, _kernel(smear @ shear[:, :2].T, weights))
 
     centre, strength = blob.centre - velocity * sighting.moment(blob.centre[1]), np.abs(sighting.images[1])
@@ -56,6 +49,10 @@ def carried(blob: Blob, sighting: Sighting, velocity: np.ndarray, track: int) ->
         blob.frame, track, np.array([centre, velocity, (0, 0)]), own, value, read[0] + first - 0.5 - centre, size
     )
     return patch.holding(layers)
+
+
+def _sampled(image: np.ndarray, places: np.ndarray) -> np.ndarray:
+    return cv2.remap(image, places, np.empty(0), cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
 
 
 def _kernel(smear: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -77,10 +74,11 @@ def _matted(seen: np.ndarray, kernel: np.ndarray) -> np.ndarray:
         return cv2.filter2D(error, -1, kernel)
 
     image, residual, within = cv2.split(seen)
-    # Its value about each pixel is that of the pixels nearby that differ most from the scene.
-    scene, within, spread = image - residual, within.clip(0, 1), 1 + max(kernel.shape) / 4
-    strength = np.abs(residual * within / (np.abs(residual).max() + 1e-9)) ** 3 + 1e-12
-    values = cv2.GaussianBlur(strength * image, (0, 0), spread) / cv2.GaussianBlur(strength, (0, 0), spread)
+    scene, within = image - residual, within.clip(0, 1)
+    lift = np.zeros_like(image)  # A thin part's smear is paler than it is, which would widen its mask.
+    for _ in range(FIRST_ROUNDS):
+        lift += 1.5 * gathered(image - smeared(image + lift))
+    values = values_about(image + lift, (residual + lift) * within, 1 + max(kernel.shape) / 4)
     contrast = values - scene
     scale = cv2.dilate(contrast**2, np.ones(kernel.shape)) + 1e-6
     mask = ahead = (residual * contrast / (contrast**2 + 1e-6)).clip(0, within)

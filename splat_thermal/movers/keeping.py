@@ -11,7 +11,8 @@ from tqdm import tqdm
 from splat_thermal.movers import fast
 from splat_thermal.movers.backdrops import Clip
 from splat_thermal.movers.blobs import Blob, by_frame, crop
-from splat_thermal.movers.carrying import carried, moved
+from splat_thermal.movers.carrying import carried
+from splat_thermal.movers.flows import Match
 from splat_thermal.movers.following import LARGEST, follow
 from splat_thermal.movers.gaze import Gaze
 from splat_thermal.movers.linking import Chain, link
@@ -73,7 +74,10 @@ class _Keeper:
                         frames[own[end].frame + step] = sharp[end]
                 return [each.patch(frame, track, self.clip.gaze.times[frame]) for frame, each in frames.items()]
         sight = self.clip.sight if chain.discs else self.bare
-        return [carried(blobs[at], sight(blobs[at].frame), _velocity(chain, blobs, at, sight), track) for at in group]
+        return [
+            carried(blobs[at], sight(blobs[at].frame), _matches(blobs, at, sight), chain.drifts[0], track)
+            for at in group
+        ]
 
     def _crosses_rim(self, sharp: fast.Sharp, end: int, step: int) -> bool:
         """Whether it does so in the frame past its chain's end, whose rows were read at other times."""
@@ -97,10 +101,6 @@ class _Keeper:
         return seen
 
 
-def _velocity(chain: Chain, blobs: list[Blob], index: int, sight: Callable[[int], Sighting]) -> np.ndarray:
-    """From its matches in the frames before and after. With neither, it moves as the scene behind it does."""
-    blob, total = blobs[index], np.zeros(3)
-    for other in blobs[max(index - 1, 0) : index + 2]:
-        if other is not blob:
-            total += np.sign(other.frame - blob.frame) * moved(blob, sight(blob.frame), other, sight(other.frame))
-    return total[:2] / total[2] if total[2] > 0 else chain.drifts[0]
+def _matches(blobs: list[Blob], index: int, sight: Callable[[int], Sighting]) -> list[Match]:
+    blob, near = blobs[index], blobs[max(index - 1, 0) : index + 2]
+    return [Match.of(blob, sight(blob.frame), other, sight(other.frame)) for other in near if other is not blob]

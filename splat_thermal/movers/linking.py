@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from splat_thermal.movers.blobs import Blob
+from splat_thermal.movers.blobs import LOUD, Blob
 from splat_thermal.movers.discs import Disc
 from splat_thermal.movers.gaze import Gaze
 
@@ -17,6 +17,7 @@ FEWEST_FRAMES = 4  # Of a track, with its centre clear of the frame's rim, where
 FEWEST_FAINT = 6  # Frames, to keep what is not both strong and stark. It needs twice as many for a track.
 BRIEF = 3  # Frames.
 SMALL = 0.06  # Of the frame's width.
+STREAK = 0.75  # Of its own size: how far the scene moves in a time constant, if a blob is a streak.
 RIM = 0.05  # Of the frame's size.
 LEAST_TRAVEL = 0.05  # Of the frame's width. A glint wanders less.
 STRAIGHT = 0.6  # The least ratio of a stretch's net travel to the sum of its steps.
@@ -45,15 +46,24 @@ class Chain:
         return any(blob.stark and blob.strong for blob in self.blobs)
 
     def may_move(self, gaze: Gaze) -> bool:
-        """Whether it is worth following: it is strong and brief, or it is well above the noise and goes somewhere."""
+        """Whether it is worth following: it is strong and brief, or it is well above the noise and goes somewhere.
+
+        The camera's turn spreads a small thing's contrast along a streak, and may hide it in all but two frames.
+        """
+        sides = np.sqrt([blob.area for blob in self.blobs])
+        smears = np.linalg.norm(self.drifts, axis=1) * gaze.sensor.timing[0].item() / sides
+        streaked = bool(np.median(sides) < SMALL * gaze.size[0] and np.median(smears) > STREAK)
+        gains = 1 + streaked * smears
         if len(self.blobs) < BRIEF:
-            return self.plain
-        return self._roams(gaze, 0.5)
+            return self.plain or (streaked and len(self.blobs) > 1 and self._loud(gains))
+        return self._loud(gains) and self._roams(gaze, 0.5)
+
+    def _loud(self, gains: np.ndarray | float = 1.0) -> bool:
+        return bool(np.mean(gains * np.abs([blob.contrast / blob.noise for blob in self.blobs]) > LOUD) > 0.5)
 
     def _roams(self, gaze: Gaze, widths: float) -> bool:
-        """Whether it is loud and goes so many of its widths. A flaw at an edge of the scene stays there."""
-        loud = len(self.blobs) >= BRIEF and np.mean([blob.loud for blob in self.blobs]) > 0.5
-        return bool(loud and self.reach(gaze) > widths * min(np.ptp(blob.box, axis=0).min() for blob in self.blobs))
+        """Whether it goes so many of its widths. A flaw at an edge of the scene stays there."""
+        return bool(self.reach(gaze) > widths * min(np.ptp(blob.box, axis=0).min() for blob in self.blobs))
 
     def reach(self, gaze: Gaze) -> float:
         """How far it gets from its first place on the scene."""
@@ -65,7 +75,7 @@ class Chain:
             return True, self._longest_stretch(gaze)._flies(gaze)
         strong, stark = np.array([(blob.strong, blob.stark) for blob in self.blobs]).T
         small = np.median([np.ptp(blob.box, axis=0).max() for blob in self.blobs]) < SMALL * gaze.size[0]
-        kept = self.plain or bool(small and len(self.blobs) >= FEWEST_FAINT and self._roams(gaze, 1.5))
+        kept = self.plain or bool(small and len(self.blobs) >= FEWEST_FAINT and self._loud() and self._roams(gaze, 1.5))
         if len(self.blobs) < FEWEST_FRAMES or not self.travels(gaze.times, gaze.size) or gaze.could_stand(self.blobs):
             return kept, False
         steps = self.steps(gaze.times)

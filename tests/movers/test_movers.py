@@ -1,5 +1,6 @@
 import csv
 import shutil
+from dataclasses import replace
 
 import cv2
 import h5py
@@ -17,10 +18,12 @@ from splat_thermal.jobs.training import train
 from splat_thermal.movers import fast, patches
 from splat_thermal.movers.blobs import find_blobs
 from splat_thermal.movers.discs import Disc, Evidence
+from splat_thermal.movers.flows import Match, strays, velocity_of
 from splat_thermal.movers.gaze import Gaze
 from splat_thermal.movers.heeding import heed_cells
 from splat_thermal.movers.linking import Chain, link
 from splat_thermal.movers.patches import Movers, Patch
+from splat_thermal.movers.sightings import Sighting
 from splat_thermal.sensor.model import Sensor
 from splat_thermal.sensor.motion import Motion
 from splat_thermal.settings.run import MethodSettings, SensorSettings
@@ -197,3 +200,34 @@ def test_patches_stay_within_their_room_and_come_back_from_a_checkpoint(monkeypa
     for before, after in zip(movers, Movers.from_state(movers.state()), strict=True):
         assert np.array_equal(before.layers, after.layers)
         assert after.layers.mean() == pytest.approx(layers.mean(), abs=0.01)
+
+
+@pytest.mark.parametrize(("drift", "followed"), [(1500, True), (50, False)])
+def test_a_faint_speck_is_followed_if_a_pan_smears_it(gaze, drift, followed):
+    gaze = Gaze(Sensor(gaze.sensor.lens, gaze.sensor.motion, SensorSettings(tau=0.008), 0, torch.device("cpu")))
+    flat = np.zeros((64, 80), np.float32)
+    blobs = [find_blobs(at, 0.018 * disc(30, 20, 2.1), flat, 0.002, flat + 0.5)[0] for at in range(2)]
+    small = [replace(blob, area=16) for blob in blobs]
+    assert Chain(small, [np.array([drift, 0])] * 2).may_move(gaze) == followed
+
+
+def test_each_limb_is_put_where_it_was_at_the_timestamp():
+    def sighting(frame):  # A trunk that stands, and a hand that swings by 2 pixels a frame.
+        image = 0.5 * (disc(22, 32, 12) + disc(55 + 2 * frame, 32, 6))
+        image[31:34, 22:55] = 0.5
+        image = cv2.GaussianBlur(image, (0, 0), 0.8)
+        seen = Sighting(None, None, None, None, np.array([image, image]), 0 * image + 0.002, frame, 0, 0, 0)
+        return find_blobs(frame, image, 0 * image, 0.002, 0 * image)[0], seen
+
+    matches, whole = [Match.of(*sighting(0), *sighting(frame)) for frame in (-1, 1)], np.array([[0, 0], [80, 64]])
+    velocity = velocity_of(matches, np.zeros(2))
+    moves = 0.5 * velocity + strays(matches, whole, velocity, np.full((64, 1, 1), 0.5))
+    assert moves[32, 10] == pytest.approx([0, 0], abs=0.2)
+    assert moves[32, 61] == pytest.approx([1, 0], abs=0.25)
+
+
+def test_a_crowd_keeps_a_chain_for_each_of_its_members(gaze):
+    flat, places = np.zeros((64, 80), np.float32), [(x, y) for x in range(6, 66, 14) for y in range(6, 60, 14)]
+    crowds = (sum(disc(x + frame, y, 2) for x, y in places) for frame in range(8))
+    chains = link([b for at, crowd in enumerate(crowds) for b in find_blobs(at, crowd, flat, 0.002, flat + 0.5)], gaze)
+    assert [len(chain.blobs) for chain in chains] == [8] * len(places)
