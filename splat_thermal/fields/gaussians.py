@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import grid_sample
 
 from splat_thermal.fields.interface import Samples
 from splat_thermal.fields.key_views import Grain, Keys, plan_keys
@@ -18,6 +16,7 @@ from splat_thermal.geometry.poses import inverse
 from splat_thermal.raster.backends import rasterise
 from splat_thermal.raster.blur import blurred
 from splat_thermal.raster.interface import MEAN, Views
+from splat_thermal.raster.resampling import bending
 
 LANDMARKS = 2048
 # Just over the sensor's own pitch, so that samples fall at all places between pixels even if the camera is still.
@@ -58,18 +57,6 @@ class _OverBackground(torch.autograd.Function):
         by_alpha = torch.clamp(ctx.clear, max=SLIGHT_HOLE, out=pull[:, 2])
         by_alpha.mul_(-ctx.hole_cost / SLIGHT_HOLE).addcmul_(slopes[0], -ctx.background)
         return pull, (slopes[0].flatten() @ ctx.clear.flatten()).view_as(ctx.background), None
-
-
-@lru_cache(4)
-def _straightened(lens: Lens, device: torch.device) -> tuple[Lens, Tensor | None]:
-    """A pinhole that holds all that a lens sees, and unless the two are one, where `grid_sample` finds each pixel."""
-    if lens.model == "radtan" and not any(lens.coefficients):
-        return lens, None
-    places = lens.rays * lens.focal
-    corner = places.amin((0, 1)).floor() - 2
-    size = places.amax((0, 1)).ceil() + 2 - corner
-    pinhole = Lens(int(size[0]) + 1, int(size[1]) + 1, (lens.focal, lens.focal, *(-corner).tolist()))
-    return pinhole, (2 * (places - corner) / size - 1)[None].to(device, torch.float32)
 
 
 class Gaussians(nn.Module):
@@ -115,10 +102,11 @@ class Gaussians(nn.Module):
         """`[H, W]`: the values that a lens sees at one instant."""
         if self.fine:
             return self.gather([Samples.instant(world_from_camera, lens, self.table)])[0]
-        pinhole, grid = _straightened(lens, self.table.device)
-        value, _, alpha = self._through(world_from_camera, pinhole)
-        values = value.addcmul_(1 - alpha, self.background)
-        return values if grid is None else grid_sample(values[None, None], grid, "bicubic", align_corners=True)[0, 0]
+        if lens.model == "radtan" and not any(lens.coefficients):
+            value, _, alpha = self._through(world_from_camera, lens)
+            return value.addcmul_(1 - alpha, self.background)
+        bend = bending(lens, self.table.device)
+        return bend(self.view(world_from_camera, bend.pinhole))
 
     @torch.no_grad()
     def inverse_depths(self, world_from_camera: Tensor, lens: Lens) -> Tensor:

@@ -19,7 +19,6 @@ from torch.nn.functional import grid_sample, pad
 
 from splat_thermal.fields.interface import Samples
 from splat_thermal.fields.key_views import Keys
-from splat_thermal.raster.fusing import fused
 
 
 def read_keys(values: Tensor, inverse_depths: Tensor, batch: Sequence[Samples], plans: Sequence[Keys]) -> list[Tensor]:
@@ -47,7 +46,7 @@ def look_up(
     values: Tensor, inverse_depths: Tensor, rays: Tensor, motions: Tensor, chosen: Tensor, weights: Tensor
 ) -> Tensor:
     if values.is_cuda:
-        return fused(look_up_twin)(values, inverse_depths, rays, motions, chosen, weights)
+        return look_up_twin(values, inverse_depths, rays, motions, chosen, weights)
     from splat_thermal.fields.lookup_cpu import LookUp
 
     return LookUp.apply(values, inverse_depths.detach(), rays, motions, chosen, weights)

@@ -89,13 +89,13 @@ def _locate(depths: Array, base: int, m: tuple, lines: Array, indices: Array) ->
         x, y, z = _turned(m, lines, span, at)
         scale = 1.0 / maximum(z, 0.01)
         x, y = clamp(x * scale + 0.5, 0.0, width - 1), clamp(y * scale + 0.5, 0.0, height - 1)
-        store_indices(indices, at, floor(y) * width + floor(x))
+        store_indices(indices, at, x, y, width)
     for at in range(0, span, WIDTH):
         store(lines, DEPTH * span + at, gather(depths, base, indices, at))
     for at in range(0, span, WIDTH):
         u, v, _, _ = _stepped(m, lines, span, at)
         x, y = clamp(u, 0.0, width - 1.001), clamp(v, 0.0, height - 1.001)
-        store_indices(indices, at, floor(y) * width + floor(x))
+        store_indices(indices, at, x, y, width)
         store(lines, PAST_X * span + at, x - floor(x))
         store(lines, PAST_Y * span + at, y - floor(y))
 

@@ -16,7 +16,7 @@ from torch import Tensor
 from splat_thermal.fitting.probes import probed, probed_layers
 from splat_thermal.sensor.model import Sensor
 
-CORRELATED = 4000  # Pixels whose errors count as one, since the scene's own flaws make most of them.
+CORRELATED = 1000  # Pixels whose errors count as one, since the scene's own flaws make most of them.
 MEMORY = 0.1  # Seconds over which the errors of the given poses are alike.
 FIRST_DOUBT, LEAST_DOUBT = 1.0, 0.02  # Pixels.
 CLOCK_DOUBT, MOUNTING_DOUBT = 0.01, 0.003  # Seconds and radians. Features have taken out any larger error.

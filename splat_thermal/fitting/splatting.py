@@ -52,7 +52,8 @@ class SplatFit(Fit):
         super().__init__(model, stream, settings)
         self.finds_lag, self.lag = "tau" in model.start.estimated, lag.LagFinder(model.sensor, self.clock_follows)
         self.haste = schedule.haste(len(self.fitted), model.start.views)
-        self.always_calibrates = settings.method.velocities or "lens" in model.start.estimated
+        seldom = schedule.default_steps(len(self.fitted), model.start.views) < schedule.EVERY * len(self.fitted)
+        self.always_calibrates = seldom or settings.method.velocities or "lens" in model.start.estimated
         self.slope = fused(loss.slope) if self.usable.is_cuda else loss.slope
         self.rounds, self.seeds = 0, len(model.gaussians)
         self.adams |= {name: Adam(table, schedule.BETAS) for name, table in model.gaussians.named_parameters()}
@@ -72,7 +73,7 @@ class SplatFit(Fit):
             densify(self.model.gaussians, self.adams["table"], count)
 
     def _visit(self, frame: int, turn: int) -> None:
-        """Predict a frame and leave its gradients. Its own level and gain are solved for on the spot."""
+        """Predict a frame and leave its gradients. Its own level, gain and blur are solved for on the spot."""
         model, sensor, refine = self.model, self.model.sensor, self.settings.refine
         calibrates = self.always_calibrates or schedule.calibrates(turn, self.progress, float(self.aligner.doubt.max()))
         finds_lag, whole = schedule.lag_turn(turn, self.progress) if self.finds_lag else (False, False)
@@ -86,28 +87,29 @@ class SplatFit(Fit):
         loss.pull(predicted, loss.softened(slope, pitch))
         self.errors.append(error.abs().mean().item() * model.units.spread)
 
+        clean = image - sensor.response.pattern.detach()[0]
         if calibrates:
-            self._calibrate(request, predicted.detach() if finds_lag else None, image, error, weights, pitch)
+            self._calibrate(request, predicted.detach() if finds_lag else None, clean, error, weights, pitch)
+        if refine.levels and self.progress > schedule.SOFT_UNTIL:
+            softness.observe(sensor.response, frame, clean, error, weights)
         sensor.response.relevel(frame, level, gain)
 
     def _calibrate(
-        self, request: Request, predicted: Tensor | None, image: Tensor, error: Tensor, weights: Tensor, pitch: float
+        self, request: Request, predicted: Tensor | None, clean: Tensor, error: Tensor, weights: Tensor, pitch: float
     ) -> None:
-        """Gauss-Newton steps on the frame's pose and blur. With what was `predicted` before levelling, on tau too."""
+        """Gauss-Newton steps on the frame's pose. With what was `predicted` before levelling, on tau too."""
         sensor, drawn, refine = self.model.sensor, self.model.gaussians.drawn, self.settings.refine
-        frame, clean = int(request.frame), image - sensor.response.pattern.detach()[0]
         assert drawn
         if refine.poses or predicted is not None:
             near = drawn.first_inverse_depths * sensor.motion.depth
             slopes = twist_slopes(loss.softened(clean, pitch), sensor.rays, near)
         if refine.poses:
-            self.aligner.observe(frame, information(slopes, weights), self.errors[-1] / self.model.units.spread)
+            size = self.errors[-1] / self.model.units.spread
+            self.aligner.observe(int(request.frame), information(slopes, weights), size)
         if predicted is not None:
             change = self.lag.slope(drawn, request, predicted)
             soft, pace = self.progress < schedule.SOFT_UNTIL, schedule.pace(self.progress)
             self.lag.observe(clean, change, error, weights, slopes, soft, pace)
-        if refine.levels and self.progress > schedule.SOFT_UNTIL:
-            softness.observe(sensor.response, frame, clean, error, weights)
 
     @contextmanager
     def _grain(self, rough: bool) -> Iterator[None]:

@@ -40,14 +40,15 @@ def _at(context: Any, builder: Any, signature: Any, values: Any, argument: int) 
 
 
 @intrinsic
-def store_indices(_: Any, indices: Any, start: Any, lanes: Any) -> Any:
-    """`lanes` hold whole numbers below 2**24."""
+def store_indices(_: Any, indices: Any, start: Any, x: Any, y: Any, width: Any) -> Any:
+    """Of the pixels that hold `x` and `y`, which must not be negative, in an image of that `width`."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = builder.bitcast(_address(context, builder, signature, values), _INTS.as_pointer())
-        builder.store(builder.fptosi(values[2], _INTS), address, align=4)
+        x, y = (builder.fptosi(lanes, _INTS) for lanes in values[2:4])
+        builder.store(builder.add(builder.mul(y, _broadcast(builder, values[4])), x), address, align=4)
 
-    return types.none(indices, start, lanes), lower
+    return types.none(indices, start, x, y, types.int32), lower
 
 
 @intrinsic

@@ -20,9 +20,7 @@ BAR = "{desc}: {n}/{total} files|{bar}| {elapsed} so far"
 
 
 def _wheels() -> Path | None:
-    """The toolkit that the `cuda` extra installs, if it is of torch's CUDA and the machine has none of its own."""
-    if cpp_extension.CUDA_HOME and any(Path(cpp_extension.CUDA_HOME).glob("bin/nvcc*")):
-        return None
+    """The toolkit that the `cuda` extra installs, if it is of torch's CUDA. A machine's own often is not."""
     homes = (Path(folder, "nvidia", f"cu{str(torch.version.cuda).partition('.')[0]}") for folder in sys.path)
     return next((home.absolute() for home in homes if (home / "bin/nvcc").exists()), None)
 

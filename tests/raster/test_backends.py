@@ -61,9 +61,9 @@ def test_a_device_that_cannot_be_used_is_refused_with_the_fix(monkeypatch, name,
 
 
 @pytest.mark.parametrize(
-    ("own", "version", "used"), [(False, "13.0", True), (True, "13.0", False), (False, "12.8", False)]
+    ("own", "version", "used"), [(False, "13.0", True), (True, "13.0", True), (False, "12.8", False)]
 )
-def test_the_wheels_compile_where_no_toolkit_is_installed(monkeypatch, tmp_path, own, version, used):
+def test_the_wheels_compile_if_they_suit_torch(monkeypatch, tmp_path, own, version, used):
     wheels, system = tmp_path / "nvidia/cu13", tmp_path / "cuda"
     for file in [wheels / "bin/nvcc", wheels / "lib/libcudart.so.13"] + [system / "bin/nvcc"] * own:
         file.parent.mkdir(parents=True)

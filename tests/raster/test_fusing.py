@@ -2,7 +2,6 @@
 
 import torch
 
-from splat_thermal.fields.lookup import look_up_twin
 from splat_thermal.fitting import loss
 from splat_thermal.fitting.adam import step_twin
 
@@ -18,15 +17,6 @@ def graphs(function, arguments, sizes):
             results.append((each(*given), given))
         torch.testing.assert_close(*results)
     return len(made)
-
-
-def test_the_look_up_is_one_graph():
-    def arguments(n):
-        views = torch.rand(2, n, 30 + n, 50 + n)
-        rest = torch.rand(2, 7, 9), torch.rand(7, 10 + n, 3, 4), torch.randint(n, (7, 10 + n)), torch.rand(7, 10 + n)
-        return views[0].clone().requires_grad_(), views[1].clone(), *rest
-
-    assert graphs(look_up_twin, arguments, [5, 2, 3]) == 1
 
 
 def test_the_loss_is_one_graph():
