@@ -22,6 +22,7 @@ RIM = 0.05  # Of the frame's size.
 LEAST_TRAVEL = 0.05  # Of the frame's width. A glint wanders less.
 STRAIGHT = 0.6  # The least ratio of a stretch's net travel to the sum of its steps.
 STEADY = 0.7  # The most by which a faint thing's steps change, over their size.
+SMOOTH = 0.5  # The same for a disc, whose centres are more exact.
 LEAP = 4.0  # Times a chain's usual step.
 _NEVER = 1e6
 
@@ -92,8 +93,10 @@ class Chain:
         return Chain([self.blobs[at] for at in own], [self.drifts[at] for at in own])
 
     def _flies(self, gaze: Gaze) -> bool:
-        """Whether a disc's fitted centres make a track."""
-        far, lasts = self.reach(gaze) > LEAST_TRAVEL * gaze.size[0], self.plain or len(self.blobs) >= 2 * FEWEST_FAINT
+        """Whether a disc's fitted centres make a track. A faint one that slides about a flaw does so by fits."""
+        steps, far = self.steps(gaze.times), self.reach(gaze) > LEAST_TRAVEL * gaze.size[0]
+        change, way = (np.linalg.norm(part, axis=1).sum() for part in (np.diff(steps, axis=0), steps))
+        lasts = self.plain or (len(self.blobs) >= 2 * FEWEST_FAINT and change < SMOOTH * way)
         return bool(far and lasts and not gaze.could_stand(self.blobs, exact=True))
 
     def travels(self, times: np.ndarray, size: np.ndarray) -> bool:

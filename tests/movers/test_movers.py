@@ -160,6 +160,13 @@ def test_a_disc_that_leaps_between_still_specks_makes_no_track(gaze, rows, track
     assert Chain(blobs, list(gaze.drifts(blobs)), dict.fromkeys(blobs)).verdict(gaze) == (True, track)
 
 
+@pytest.mark.parametrize(("steps", "track"), [([3, 3], True), ([1, 5], False)])
+def test_a_faint_disc_that_goes_by_fits_makes_no_track(gaze, steps, track):
+    flat, rows = np.zeros((64, 80), np.float32), 10 + np.cumsum(steps * 6)
+    blobs = [find_blobs(at, 0.05 * disc(30 + at, row, 3), flat, 0.002, flat + 0.5)[0] for at, row in enumerate(rows)]
+    assert Chain(blobs, list(gaze.drifts(blobs)), dict.fromkeys(blobs)).verdict(gaze) == (True, track)
+
+
 def streaks(shape, starts):
     """Of a thing that goes further than its own size in a frame, over stripes. Times are in frames."""
     ages = np.linspace(0, 1, 12)
