@@ -16,7 +16,7 @@ from torch import Tensor
 from splat_thermal.fitting.probes import probed, probed_layers
 from splat_thermal.sensor.model import Sensor
 
-CORRELATED = 1000  # Pixels whose errors count as one, since the scene's own flaws make most of them.
+CORRELATED = 1800  # Pixels whose errors count as one, since the scene's own flaws make most of them.
 MEMORY = 0.1  # Seconds over which the errors of the given poses are alike.
 FIRST_DOUBT, LEAST_DOUBT = 1.0, 0.02  # Pixels.
 CLOCK_DOUBT, MOUNTING_DOUBT = 0.01, 0.003  # Seconds and radians. Features have taken out any larger error.
@@ -44,8 +44,8 @@ def information(slopes: Tensor, weights: Tensor) -> np.ndarray:
 
 class Aligner:
     def __init__(self, sensor: Sensor, retimes: bool, remounts: bool, turned: float) -> None:
-        """`turned` is the angle by which features have changed the mounting, which may be wholly wrong."""
-        self.shared_doubt = CLOCK_DOUBT, *[MOUNTING_DOUBT + 3 * turned] * 3
+        """`turned` is the angle by which features have changed the mounting, which may be wrong by as much."""
+        self.shared_doubt = CLOCK_DOUBT, *[MOUNTING_DOUBT + turned] * 3
         self.sensor, self.focal, count = sensor, sensor.lens.focal, len(sensor.motion.times)
         self.retimes, self.remounts = retimes, remounts
         self.measured, self.information = np.zeros((count, 6)), np.zeros((count, 6, 6))

@@ -71,7 +71,7 @@ def first_values(capture: Capture, fitted: Stream, settings: RunSettings) -> Fir
         return first
     timing = timing if clock.readout is None else replace(timing, readout=max(clock.readout, 0.0))
     clear = clock.turn is not None and np.linalg.norm(clock.turn) > max(
-        LEAST_TURN, 2 * np.linalg.norm(clock.errors[2:])
+        LEAST_TURN, 3 * np.linalg.norm(clock.errors[2:])
     )
     turn = clock.turn if clear and clock.turn is not None else first.mounting
     return FirstValues(timing, clock.shift - (timing.delay - timing.tau), turn, True)
