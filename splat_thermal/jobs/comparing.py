@@ -45,7 +45,7 @@ def compare(settings: CompareSettings, entries: list[Entry]) -> None:
         try:
             _measure(result, out / "runs", settings.marks, shown)
         except Exception as error:  # One method must not cost the others their rows.
-            result.failure, result.scores = told(error), {}
+            result.failure, result.scores, result.curve, result.views = told(error), {}, [], {}
     print(f"\n{write_comparison(results, stem).as_text()}\nPage: {stem.with_suffix('.html').absolute()}", flush=True)
     if all(result.failure for result in results):
         raise InputError("Every method failed.")
@@ -86,6 +86,7 @@ def _measure(result: Result, runs: Path, marks: int, shown: list[int] | None) ->
             scorer = Scorer(capture, data, entry.scoring, device, model.lens)
         result.scores = _remembered(folder.path, scorer, subject)
     references, stamps_ns = scorer.references, result.scores["each_frame"]["stamp_ns"]
+    result.size = references.images.size
     if each := result.scores["each_frame"].get("psnr"):
         last = np.array(each)[np.isin(references.frames, references.thinned(CURVE_FRAMES).frames)].mean().item()
         result.curve.append((result.metrics.get("seconds", 0), last))
@@ -123,7 +124,10 @@ def _fitted(folder: RunFolder, reached: float | None, references: References, ma
 def _remembered(folder: Path, scorer: Scorer, subject: Subject) -> dict[str, Any]:
     file, weights = folder / SCORES, Path(scorer.settings.lpips_weights or folder / CHECKPOINT)
     sources = (fingerprint(path) for path in (folder / CHECKPOINT, weights) if path.exists())
-    key = digest(*sources, scorer.references.identity, scorer.settings, scorer.tags.board)
+    # Pseudo ground truth may have been fitted anew, and another release may render otherwise. One frame tells.
+    references = scorer.references
+    pair = subject.image(int(references.frames[0]), references).tobytes(), references.images[0].tobytes()
+    key = digest(*sources, *pair, references.identity, scorer.settings, scorer.tags.board)
     scores = json.loads(file.read_text()) if file.exists() else {}
     if scores.get("key") != key or scores.get("lpips_missing"):
         scores = scorer(subject) | {"key": key}

@@ -1,6 +1,6 @@
 """A comparison's table and page."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,7 @@ class Result:
     curve: list[tuple[float, float]] = field(default_factory=list)  # Seconds and PSNR.
     views: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)  # Images and references, by stamp.
     run: str = ""
+    size: tuple[int, int] | None = None  # Of the scored frames.
 
 
 def _row(result: Result) -> Row:
@@ -42,21 +43,37 @@ def _row(result: Result) -> Row:
     return row | {"Note": "; ".join(filter(None, notes))}
 
 
+def _alike(results: list[Result]) -> bool:
+    """Whether all were scored by one measure, so that one can be called the best."""
+    measures = [
+        (result.size, scores["each_frame"]["stamp_ns"], *map(scores.get, ("kind", "peak", "counts", "corners")))
+        for result in results
+        if (scores := result.scores)
+    ]
+    return all(measure == measures[0] for measure in measures)
+
+
+def _unranked(row: Row) -> Row:
+    return {name: replace(cell, best=None) if isinstance(cell, Number) else cell for name, cell in row.items()}
+
+
 def _rows(results: list[Result]) -> list[Row]:
     """With the references' own detection, which is as much as a method can reach."""
+    rows = [_row(result) if _alike(results) else _unranked(_row(result)) for result in results]
     scores = next((result.scores for result in results if result.scores), {})
     own = {name.removeprefix("reference_"): value for name, value in scores.items() if name.startswith("reference_")}
     ceiling: Row = {name: Number(cell.value, cell.digits) for name, cell in cells(own).items()}
-    return [*map(_row, results), *[{"Scene": results[0].scene, "Method": "(the references)"} | ceiling] * bool(ceiling)]
+    return [*rows, *[{"Scene": results[0].scene, "Method": "(the references)"} | ceiling] * bool(ceiling)]
 
 
 def _notes(results: list[Result]) -> list[str]:
     """One for each set of conditions."""
     labels: dict[str, list[str]] = {}
     for result in (result for result in results if result.scores):
-        labels.setdefault(" ".join(conditions(result.scores)), []).append(result.entry.label)
+        labels.setdefault(" ".join(conditions(result.scores, result.size)), []).append(result.entry.label)
     scene = results[0].scene
-    return [f"{', '.join([scene, *names * (len(labels) > 1)])}: {words}" for words, names in labels.items()]
+    notes = [f"{', '.join([scene, *names * (len(labels) > 1)])}: {words}" for words, names in labels.items()]
+    return notes + [f"{scene}: The methods were not all scored alike, so none is marked best."] * (not _alike(results))
 
 
 def _section(results: list[Result]) -> Section:
@@ -80,7 +97,8 @@ def write_comparison(results: list[Result], stem: Path) -> Table:
         notes.append(
             f"Seconds are those of a fit's steps on the {' or '.join(sorted(devices))}, without seeding or scoring."
         )
-    table = Table(list(map(_rows, scenes)), notes, ("Scored", "Peak", "Device", "Run"))
+    details = "Scored", "Peak", "Run", *["Device"] * (len(devices) < 2)  # A reused run may be from another device.
+    table = Table(list(map(_rows, scenes)), notes, details)
     table.write(stem)
     lead = "Every method has the same reader and scorer. The best score on each scene is in bold."
     write_text(stem.with_suffix(".html"), format_page("Comparison", lead, table, list(map(_section, scenes))))

@@ -75,7 +75,8 @@ class References:
 
     @property
     def identity(self) -> str:
-        return digest(self.kind, self.frames.tobytes(), self.images.identity, self.counts, self.peak)
+        chosen = [self.lens] * (self.kind == "named")  # Any other kind's lens follows from the recording.
+        return digest(self.kind, self.frames.tobytes(), self.images.identity, self.counts, self.peak, *chosen)
 
     def only(self, keep: np.ndarray) -> "References":
         return replace(self, frames=self.frames[keep], images=self.images.only(keep))

@@ -84,6 +84,8 @@ def _closeness(
 ) -> dict[str, float]:
     usable = references.usable
     image, errors = np.where(usable, image, reference), (image - reference)[usable]
+    if not np.isfinite(errors).all():  # On 8 bits they would pass for pixels.
+        raise InputError("A frame or its reference has pixels that are not numbers. The fit may have diverged.")
     pair = grey(image, *references.counts), grey(reference, *references.counts)
     row = {
         "psnr": psnr(errors, peak),

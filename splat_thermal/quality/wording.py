@@ -26,10 +26,11 @@ def cells(scores: dict[str, Any], references: bool = False) -> dict[str, Number]
     }
 
 
-def conditions(scores: dict[str, Any]) -> list[str]:
+def conditions(scores: dict[str, Any], size: tuple[int, int] | None = None) -> list[str]:
     """What a reader must know to judge them."""
     black, white = scores["counts"]
-    lines = [f"Scored on {scores['frames']} frames: {scores['against']}."]
+    frames = f"{scores['frames']} frame{'s' * (scores['frames'] != 1)}" + (f" of {size[0]}x{size[1]}" if size else "")
+    lines = [f"Scored on {frames}: {scores['against']}."]
     if "peak" in scores:
         lines.append(f"PSNR is unclipped, with a peak of {scores['peak']:.5g} counts.")
     lines.append(f"{'The rest is' if 'peak' in scores else 'They are'} on 8 bits, from {black:g} to {white:g} counts.")
