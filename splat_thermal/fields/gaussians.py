@@ -93,9 +93,8 @@ class Gaussians(nn.Module):
 
     def _through(self, world_from_camera: Tensor, lens: Lens) -> Tensor:
         pose = torch.from_numpy(inverse(world_from_camera.detach().numpy())[None, :3])
-        return rasterise(self.table, Views(pose, torch.tensor([lens.intrinsics]), lens.width, lens.height, self.near))[
-            0
-        ]
+        views = Views(pose, torch.tensor([lens.intrinsics]), lens.width, lens.height, self.near)
+        return rasterise(self.table, views)[0]
 
     @torch.no_grad()
     def view(self, world_from_camera: Tensor, lens: Lens) -> Tensor:

@@ -16,13 +16,11 @@ OVERHANG = 0.5  # A key reaches at most this share of the frame's size beyond it
 
 @dataclass(frozen=True)
 class Grain:
-    """How finely key views are made. At the default zoom, a bilinear look-up blurs as a square pixel does."""
+    """How finely key views are made. At a zoom of √2, a bilinear look-up blurs as a square pixel does."""
 
     zoom: float = 2**0.5
     parallax: float = 4.0  # Pixels by which near things may slide over far ones among one key's samples.
-    sharpening: float = (
-        0.0  # The variance, in square pixels, that is taken from a view before the look-up adds its own.
-    )
+    sharpening: float = 0.0  # Square pixels of variance that are taken from a view before the look-up adds its own.
     shift: tuple[float, float] = (0.0, 0.0)  # Of the views' pixels, by up to one.
 
 

@@ -92,14 +92,14 @@ class Fit(ABC):
     @torch.no_grad()
     def descend_sensor(self, but: str = "") -> None:
         """Follow the gradients that have been left on the sensor's timing, lens, velocities and fixed pattern."""
-        sensor, start, retimes = self.model.sensor, self.model.start, self.model.sensor.retiming.grad is not None
-        if sensor.retiming.grad is not None:
+        sensor, start, pull = self.model.sensor, self.model.start, self.model.sensor.retiming.grad
+        if pull is not None:
             timing, follow = sensor.timing, torch.tensor([1, -0.5, 0]) * self.clock_follows
-            sensor.retiming.grad[:, 0] += follow * sensor.retiming.grad[2]
+            pull[:, 0] += follow * pull[2]
         estimated = [name for name in start.estimated if name != but]
         for name, rates in schedule.sensor_rates(self.settings, estimated, self.progress, self.steps).items():
             self.adams[name].step(sensor.get_parameter(name), rates)
-        if retimes:
+        if pull is not None:
             change = sensor.timing.maximum(timing * timing.new_tensor([0.5, 0.5, 0])) - timing
             sensor.set_timing(*(timing + change)[:2].tolist(), (sensor.timing[2] + follow.double() @ change).item())
         if self.steps % PIN_EVERY == 0 or self.progress > 0.9:

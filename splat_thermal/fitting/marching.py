@@ -23,9 +23,7 @@ from splat_thermal.sfm.seeds import Seeds
 
 BOXED = 3.0  # Typical depths. Seeds that were seen from farther off are left to the shell.
 LEAST_STEPS, STEPS_PER_VIEW = 3000, 400
-RIPE = (
-    4000  # Steps. Over these, or over the whole of a shorter fit, each of these pairs goes from its first to its last:
-)
+RIPE = 4000  # Over so many steps, or the whole of a shorter fit, each pair below goes from its first to its last.
 RAYS = 4096, 16384  # In a step on the CPU.
 STRIDES = 4.0, 1.5  # A step along a ray, in pixels at its distance.
 NODES = 0.25, 1.5  # As a share of the sensor's own number of bins, and no more than all.

@@ -123,9 +123,8 @@ class Model:
         turn, shift = own[:, :3].T @ pose[:, :3], own[:, :3].T @ (pose - own)[:, 3] / self.sensor.motion.depth
         rays = lens.rays.float() @ turn[:, :2].T.float() + (turn[:, 2] + shift).float()
         rays, sensor = rays[..., :2] / rays[..., 2:].clamp(min=1e-3), self.sensor.refined_lens
-        beyond = (
-            torch.hypot(*rays.unbind(-1)) > 1.2 * torch.hypot(*self.sensor.rays).max().item()
-        )  # A lens folds there.
+        # A lens folds there.
+        beyond = torch.hypot(*rays.unbind(-1)) > 1.2 * torch.hypot(*self.sensor.rays).max().item()
         return sensor.project(rays).masked_fill(beyond[..., None], -1e6).numpy()
 
     def picture(self, frame: int, lens: Lens) -> np.ndarray:
