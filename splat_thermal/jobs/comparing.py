@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from splat_thermal.capture.recording import Capture
 from splat_thermal.errors import InputError
 from splat_thermal.fitting.first_values import guessed_timing
 from splat_thermal.fitting.fit import Fit
@@ -53,14 +54,22 @@ def compare(settings: CompareSettings, entries: list[Entry]) -> None:
 
 def _prepared(entries: list[Entry], device: torch.device) -> list[Result]:
     """Of one scene. With nothing else to score on, frames are held out."""
-    first = entries[0]
-    capture, data = opened_capture(first.run), located(first.run)
+    first, capture = _first_opened(entries)
+    data = located(first.run)
     holdout = data.holdout or min(HOLDOUT, len(capture.thermal))
     if Scorer(capture, replace(data, holdout=holdout), first.scoring, device).references.kind == "held_out":
         for entry in entries:
             entry.run.data.holdout = entry.run.data.holdout or holdout
     name = (first.scene or capture.name) + " (simulated)" * capture.simulated
     return [Result(entry, name) for entry in entries]
+
+
+def _first_opened(entries: list[Entry]) -> tuple[Entry, Capture]:
+    """An entry's own wrong file costs only its row. One that they all have ends the comparison."""
+    for entry in entries[:-1]:
+        with suppress(InputError):
+            return entry, opened_capture(entry.run)
+    return entries[-1], opened_capture(entries[-1].run)
 
 
 def _measure(result: Result, runs: Path, marks: int, shown: list[int] | None) -> None:
@@ -75,7 +84,8 @@ def _measure(result: Result, runs: Path, marks: int, shown: list[int] | None) ->
         scorer = Scorer(capture, data, entry.scoring, device)
         result.scores = scorer(subject)
     else:
-        folder = RunFolder(replace(run, out=run.out or str(runs / RunFolder(run).path.name)))
+        name = RunFolder(run).path.name + "-gpu" * (device.type == "cuda")  # Seconds are worth more there.
+        folder = RunFolder(replace(run, out=run.out or str(runs / name)))
         with folder.claimed():
             capture, saved = folder.begin(capture, lambda opened: placed(opened, run))
         scorer = Scorer(capture, data, entry.scoring, device)

@@ -1,6 +1,6 @@
 """A comparison's table and page."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 
 from splat_thermal.quality.pages import Section, format_page, galleries
 from splat_thermal.quality.plots import line_plot
-from splat_thermal.quality.tables import Number, Row, Table
+from splat_thermal.quality.tables import Number, Row, Table, unranked
 from splat_thermal.quality.wording import cells, conditions
 from splat_thermal.settings.compare import OURS, Entry
 from splat_thermal.storage import write_text
@@ -53,13 +53,9 @@ def _alike(results: list[Result]) -> bool:
     return all(measure == measures[0] for measure in measures)
 
 
-def _unranked(row: Row) -> Row:
-    return {name: replace(cell, best=None) if isinstance(cell, Number) else cell for name, cell in row.items()}
-
-
 def _rows(results: list[Result]) -> list[Row]:
     """With the references' own detection, which is as much as a method can reach."""
-    rows = [_row(result) if _alike(results) else _unranked(_row(result)) for result in results]
+    rows = [_row(result) if _alike(results) else unranked(_row(result)) for result in results]
     scores = next((result.scores for result in results if result.scores), {})
     own = {name.removeprefix("reference_"): value for name, value in scores.items() if name.startswith("reference_")}
     ceiling: Row = {name: Number(cell.value, cell.digits) for name, cell in cells(own).items()}
@@ -94,9 +90,8 @@ def write_comparison(results: list[Result], stem: Path) -> Table:
     devices = {"GPU" if result.metrics["device"] == "cuda" else "CPU" for result in results if result.metrics}
     notes = [note for group in scenes for note in _notes(group)]
     if devices:
-        notes.append(
-            f"Seconds are those of a fit's steps on the {' or '.join(sorted(devices))}, without seeding or scoring."
-        )
+        where = " or ".join(sorted(devices))
+        notes.append(f"Seconds are those of a fit's steps on the {where}, without seeding, a last pass or scoring.")
     details = "Scored", "Peak", "Run", *["Device"] * (len(devices) < 2)  # A reused run may be from another device.
     table = Table(list(map(_rows, scenes)), notes, details)
     table.write(stem)

@@ -7,12 +7,14 @@ from typing import Any
 
 from splat_thermal.quality.pages import Section, format_page
 from splat_thermal.quality.plots import line_plot
-from splat_thermal.quality.tables import Number, Row, Table
+from splat_thermal.quality.tables import Number, Row, Table, unranked
 from splat_thermal.quality.wording import cells, conditions
 from splat_thermal.settings.compare import OURS
 from splat_thermal.storage import write_text
 
 ERROR = "Fit's error (counts)"
+UNLIKE = "The jobs were not all scored alike, so none is marked best."
+SIZES = {"data.scale", "simulation.width"}  # Scores of frames of different sizes cannot be ranked.
 
 
 def _read(result: Path) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -45,7 +47,10 @@ def write_sweep(points: list[dict[str, Any]], outcomes: list[dict[str, str]], st
         simulated |= record["simulated"]
         unscored = "With no references, the error is that of the last steps. data.holdout=8 gives a true score."
         notes.append(" ".join(conditions(scores)) if scores else unscored)
-    table = Table([rows], list(dict.fromkeys(notes)), ("Result",))
+    if len(notes := list(dict.fromkeys(notes))) > 1 or SIZES & set(points[0]):
+        table = Table([list(map(unranked, rows))], [*notes, UNLIKE], ("Result",))
+    else:
+        table = Table([rows], notes, ("Result",))
     table.write(stem)
     sections = _plotted(rows, list(points[0]), " (simulated)" * simulated)
     for section in sections:

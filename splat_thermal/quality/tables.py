@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import StringIO
 from pathlib import Path
 
@@ -29,6 +29,10 @@ class Number:
 
 
 Row = dict[str, str | Number]
+
+
+def unranked(row: Row) -> Row:
+    return {name: replace(cell, best=None) if isinstance(cell, Number) else cell for name, cell in row.items()}
 
 
 @dataclass(frozen=True)
@@ -121,11 +125,12 @@ class Table:
 
 
 def _wins(row: Row, heading: str, group: list[Row]) -> bool:
-    rivals = [cell for other in group if isinstance(cell := other.get(heading), Number) and cell.best]
+    """Numbers are compared as they are shown."""
+    shown = {float(str(cell)) for other in group if isinstance(cell := other.get(heading), Number) and cell.best}
     own = row.get(heading)
-    if not (isinstance(own, Number) and own.best and len({cell.value for cell in rivals}) > 1):
+    if not (isinstance(own, Number) and own.best and len(shown) > 1):
         return False
-    return own.value == own.best(cell.value for cell in rivals)
+    return float(str(own)) == own.best(shown)
 
 
 def reserve(stem: Path, overwrite: bool) -> None:

@@ -31,11 +31,11 @@ def planned(command, monkeypatch):
 
 
 def test_a_comparison_outlives_a_failure_and_reuses_its_runs(command, scene, monkeypatch):
-    methods = f"methods=[raw, thermal, {ODD}: raw, broken: splat data.mask=nowhere.png]"
+    methods = f"methods=[broken: splat data.mask=nowhere.png, raw, thermal, {ODD}: raw]"
     assert command("compare", *scene, methods, *QUICK) is None
     first = rows()
-    assert list(first)[:4] == ["raw", "thermal", f"'{ODD}", "broken"]
-    assert [row["Note"][:17] for row in first.values()][:4] == ["", "", "", "re-implementation"]
+    assert list(first)[:4] == ["broken", "raw", "thermal", f"'{ODD}"]
+    assert [row["Note"][:17] for row in first.values()][:4] == ["re-implementation", "", "", ""]
     assert re.search("failed: .*nowhere.png", first["broken"]["Note"])
     assert {row["Scene"] for row in first.values()} == {"indoor_fast (simulated)"}
     assert (first["thermal"]["Steps"], first["thermal"]["Frames"], first["thermal"]["Peak"]) == ("12", "2", "600")

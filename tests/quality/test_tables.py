@@ -1,4 +1,5 @@
 import csv
+import json
 import re
 from io import StringIO
 
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from splat_thermal.errors import InputError
 from splat_thermal.quality.pages import Section, format_page
 from splat_thermal.quality.plots import line_plot
+from splat_thermal.quality.sweep import write_sweep
 from splat_thermal.quality.tables import Number, Table, reserve
 
 NAMES = st.lists(st.sampled_from([*"|_&%\\{}[*$\n,\"'@+- a", "<script>", "=1+1"]), min_size=1, max_size=6).map("".join)
@@ -45,6 +47,22 @@ def test_the_best_is_marked_within_its_group_and_columns_keep_their_order():
     marked = Table([[failed, low, high], [high]], [])
     assert marked.headings() == ["A", "L", "Note"]
     assert [[row[1][1] for row in group] for group in marked.cells()] == [[False, True, False], [False]]
+
+
+def test_numbers_that_look_equal_are_both_best():
+    marked = Table([[{"S": Number(value, 2, max)} for value in (0.991, 0.994, 0.9)]], [])
+    assert [row[0][1] for row in marked.cells()[0]] == [True, True, False]
+
+
+@pytest.mark.parametrize(("swept", "ranked"), [("sensor.tau", True), ("data.scale", False)])
+def test_a_sweep_marks_a_best_only_among_frames_of_one_size(tmp_path, swept, ranked):
+    outcomes = [{"result": str(tmp_path / f"{psnr}.json")} for psnr in (30, 40)]
+    for psnr in (30, 40):
+        scores = {"psnr": psnr, "against": "true views", "frames": 2, "counts": [0, 255], "notes": []}
+        (tmp_path / f"{psnr}.json").write_text(json.dumps(scores | {"simulated": True, "method": "thermal"}))
+    written = write_sweep([{swept: 0.5}, {swept: 1}], outcomes, tmp_path / "sweep")
+    assert ("**40.00**" in written.as_markdown()) == ranked
+    assert (tmp_path / "sweep.png").exists()
 
 
 def test_a_summary_replaces_only_a_summary(tmp_path):
