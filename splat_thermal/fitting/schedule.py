@@ -12,6 +12,7 @@ ROUNDS = 12  # Of densification,
 FIRST_ROUND, LAST_ROUND = 0.08, 0.55  # and when they fall, as shares of the fit.
 FIRST_MERGE = 0.02  # Before this the scene is too rough to correct poses by.
 ROUGHNESS = 2.4  # A step's key views each serve so many times the usual parallax. More steps are worth more than keys.
+FINENESS = 0.3  # That factor in a long fit, where further steps gain nothing unless they are more exact.
 SOFT_UNTIL = 0.2  # Until then, the scene is softer than the frames.
 ALWAYS_UNTIL, EVERY = 0.1, 3  # Until then all visits calibrate, and afterwards one in so many,
 SOUND = 0.3  # unless the given poses are wrong by more pixels than this.
@@ -34,6 +35,15 @@ def default_steps(frames: int, views: float) -> int:
     return int(
         round(np.clip(LEAST_STEPS + STEPS_PER_VIEW * views, FEWEST_VISITS * frames, MOST_VISITS * max(frames, 10)), -1)
     )
+
+
+def care(steps: int, default: int) -> float:
+    """0 within the default length, and 1 from twice that. It makes the key views and the kernel's bins finer."""
+    return min(max(steps / default - 1, 0), 1)
+
+
+def parallax_factor(rough: bool, care: float) -> float:
+    return (ROUGHNESS if rough else 1) ** (1 - care) * FINENESS**care
 
 
 @lru_cache(2)

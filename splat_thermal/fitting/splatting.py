@@ -20,7 +20,7 @@ from splat_thermal.fitting.fit import Fit
 from splat_thermal.fitting.model import Model
 from splat_thermal.raster.fusing import fused
 from splat_thermal.raster.interface import LOG_SCALE, LOGIT_OPACITY, MEAN, ROWS, VALUE, WXYZ
-from splat_thermal.sensor.model import Request
+from splat_thermal.sensor.model import MOST_BINS, Request
 from splat_thermal.sensor.response import Units
 from splat_thermal.settings.run import RunSettings
 from splat_thermal.sfm.seeds import Seeds
@@ -52,12 +52,24 @@ class SplatFit(Fit):
         super().__init__(model, stream, settings)
         self.finds_lag, self.lag = "tau" in model.start.estimated, lag.LagFinder(model.sensor, self.clock_follows)
         self.haste = schedule.haste(len(self.fitted), model.start.views)
-        seldom = schedule.default_steps(len(self.fitted), model.start.views) < schedule.EVERY * len(self.fitted)
+        self.default_steps = schedule.default_steps(len(self.fitted), model.start.views)
+        seldom = self.default_steps < schedule.EVERY * len(self.fitted)
         self.always_calibrates = seldom or settings.method.velocities or "lens" in model.start.estimated
         self.slope = fused(loss.slope) if self.usable.is_cuda else loss.slope
         self.rounds, self.seeds = 0, len(model.gaussians)
         self.adams |= {name: Adam(table, schedule.BETAS) for name, table in model.gaussians.named_parameters()}
         model.gaussians.hole_cost, self.counted = loss.HOLE_COST, loss.counted(self.usable)
+
+    @property
+    def care(self) -> float:
+        return schedule.care(self.steps, self.default_steps)
+
+    def request(self, frame: int, may_carry: bool) -> Request:
+        request, sensor = super().request(frame, may_carry), self.model.sensor
+        if not self.care:
+            return request
+        bins = sensor.bin_count(frame, sensor.kernel(request))
+        return replace(request, bins=min(round(bins * (1 + self.care)), MOST_BINS))
 
     def learn(self) -> None:
         lap, place = divmod(self.steps, len(self.fitted))
@@ -116,7 +128,8 @@ class SplatFit(Fit):
         """Key views lie on another grid in each step, lest the scene learn one. `rough` ones are fewer."""
         gaussians, usual = self.model.gaussians, self.model.gaussians.grain
         shift = self.steps * 0.7549 % 1, self.steps * 0.5698 % 1
-        gaussians.grain = replace(usual, shift=shift, parallax=usual.parallax * (schedule.ROUGHNESS if rough else 1))
+        parallax = usual.parallax * schedule.parallax_factor(rough, self.care)
+        gaussians.grain = replace(usual, shift=shift, parallax=parallax)
         try:
             yield
         finally:
