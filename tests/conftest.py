@@ -1,10 +1,15 @@
 import importlib
+import os
 import sys
 
 import pytest
+import torch
 
 from splat_thermal.simulation.dataset import write_dataset
 from splat_thermal.simulation.settings import SimulationSettings
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # Triton's kernels then run on the CPU, through NumPy.
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -44,6 +49,12 @@ def small_run(small_settings, tmp_path_factory):
     from splat_thermal.jobs.training import train
 
     return train(small_settings(500, out=str(tmp_path_factory.mktemp("run"))))
+
+
+@pytest.fixture
+def triton_device():
+    pytest.importorskip("triton")
+    return "cuda" if torch.cuda.is_available() else "cpu"
 
 
 @pytest.fixture

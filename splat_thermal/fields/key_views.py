@@ -2,8 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
+from torch import Tensor
 
 from splat_thermal.fields.interface import Samples
 from splat_thermal.geometry.poses import inverse
@@ -43,8 +45,7 @@ class Keys:
 def plan_keys(samples: Samples, landmarks: np.ndarray, grain: Grain) -> Keys:
     """`landmarks [3, M]` are a thin sample of the scene, which tell how near it is."""
     poses, times = samples.world_from_camera.detach().numpy(), samples.times.numpy()
-    rows, columns = ((np.arange(9) * (count - 1) + 4) // 8 for count in samples.rays.shape[1:])
-    rays = samples.rays.detach()[:, rows[:, None], columns].cpu().double().numpy()  # [2, 9, 9]
+    rows, rays = _probed(samples.rays)
     low, high = rays.min((1, 2)), rays.max((1, 2))
     far, near = _inverse_depths(poses[len(poses) // 2, 0], low, high, landmarks)
 
@@ -77,6 +78,13 @@ def plan_keys(samples: Samples, landmarks: np.ndarray, grain: Grain) -> Keys:
     corners = corners.clip(low - OVERHANG * (high - low), high + OVERHANG * (high - low))
     corners[:, 0] -= np.array(grain.shift) / (samples.focal * grain.zoom)
     return Keys(key_from_world, corners, chosen, samples.focal * grain.zoom)
+
+
+@lru_cache(1)  # A sensor gives the same tensor for each whole frame, and to fetch from a GPU is to wait for it.
+def _probed(rays: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """Nine rows, and nine rays of each `[2, 9, 9]`."""
+    rows, columns = ((np.arange(9) * (count - 1) + 4) // 8 for count in rays.shape[1:])
+    return rows, rays.detach()[:, rows[:, None], columns].cpu().double().numpy()
 
 
 def _inverse_depths(pose: np.ndarray, low: np.ndarray, high: np.ndarray, landmarks: np.ndarray) -> tuple[float, float]:

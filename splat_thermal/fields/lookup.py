@@ -1,4 +1,4 @@
-"""Reads samples out of key views. The torch version serves the GPU, and is the oracle for the CPU's kernels.
+"""Reads samples out of key views. The torch version is the kernels' oracle, and serves a GPU that has no Triton.
 
     values, inverse_depths  [K, H, W]      the key views
     rays                    [2, R, C]
@@ -11,6 +11,7 @@ That depth steers the look-up and has no gradient.
 """
 
 from collections.abc import Sequence
+from importlib import import_module
 
 import numpy as np
 import torch
@@ -19,6 +20,7 @@ from torch.nn.functional import grid_sample, pad
 
 from splat_thermal.fields.interface import Samples
 from splat_thermal.fields.key_views import Keys
+from splat_thermal.raster.backends import has_triton
 
 
 def read_keys(values: Tensor, inverse_depths: Tensor, batch: Sequence[Samples], plans: Sequence[Keys]) -> list[Tensor]:
@@ -36,6 +38,7 @@ def read_keys(values: Tensor, inverse_depths: Tensor, batch: Sequence[Samples], 
         )
         motions = motions.index_select(0, torch.arange(0, len(motions), len(turn)) + chosen.flatten())
         small = motions.view(*chosen.shape, 3, 4).to(values.dtype), chosen + first, samples.weights.to(values.dtype)
+        # A gradient would come back the same way, before it is complete.
         sent = (each.to(values.device, non_blocking=not each.requires_grad) for each in small)
         gathered.append(look_up(values, inverse_depths, samples.rays, *sent))
         first += len(matrices)
@@ -45,11 +48,10 @@ def read_keys(values: Tensor, inverse_depths: Tensor, batch: Sequence[Samples], 
 def look_up(
     values: Tensor, inverse_depths: Tensor, rays: Tensor, motions: Tensor, chosen: Tensor, weights: Tensor
 ) -> Tensor:
-    if values.is_cuda:
+    if values.is_cuda and not has_triton():
         return look_up_twin(values, inverse_depths, rays, motions, chosen, weights)
-    from splat_thermal.fields.lookup_cpu import LookUp
-
-    return LookUp.apply(values, inverse_depths.detach(), rays, motions, chosen, weights)
+    kernels = import_module(f"{__name__}_{'gpu' if values.is_cuda else 'cpu'}")
+    return kernels.LookUp.apply(values, inverse_depths.detach(), rays, motions, chosen, weights)
 
 
 def look_up_twin(

@@ -8,7 +8,6 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from splat_thermal.raster.fusing import fused
 from splat_thermal.raster.interface import LOG_SCALE, MEAN, VALUE
 from splat_thermal.raster.lanes import (
     LOG2_E,
@@ -24,6 +23,7 @@ from splat_thermal.raster.lanes import (
     threaded,
     where,
 )
+from splat_thermal.raster.replay import Replay
 
 EPSILON = 1e-15
 MEANS, FIRST_SCALE = MEAN.stop, LOG_SCALE.start  # Numba cannot take a slice for a constant.
@@ -32,7 +32,7 @@ RUN = 64 * WIDTH  # Columns that a thread takes at a time.
 
 class Adam:
     def __init__(self, table: Tensor, betas: tuple[float, float] = (0.9, 0.999)) -> None:
-        self.betas = betas
+        self.betas, self._twin = betas, Replay(step_twin, kept=3)
         rows, count = len(table), table[0].numel()
         # The two moments, then for each column one less each beta to the power of its number of steps.
         self.state = table.new_zeros(2 * rows + 2, count)
@@ -53,13 +53,13 @@ class Adam:
         values, gradient = table.detach().view(len(table), -1), table.grad.reshape(len(table), -1)
         tensors = (
             values,
-            gradient.contiguous(),
             self.state,
-            torch.tensor(rates, dtype=values.dtype).to(values.device, non_blocking=True),
             values[0, :0] if footprints is None else footprints,
+            gradient.contiguous(),
+            torch.tensor(rates, dtype=values.dtype),
         )
         if table.is_cuda:
-            (step_twin if footprints is None else fused(step_twin))(*tensors, area_cost, *self.betas)
+            self._twin(*tensors, area_cost, *self.betas)
         else:
             step_cpu(*(tensor.numpy() for tensor in tensors), area_cost, *self.betas)
         table.grad = None
@@ -67,10 +67,10 @@ class Adam:
 
 def step_twin(
     table: Tensor,
-    gradient: Tensor,
     state: Tensor,
-    rates: Tensor,
     footprints: Tensor,
+    gradient: Tensor,
+    rates: Tensor,
     area_cost: float,
     beta1: float,
     beta2: float,
@@ -99,10 +99,10 @@ def step_twin(
 @threaded
 def step_cpu(
     table: np.ndarray,
-    gradient: np.ndarray,
     state: np.ndarray,
-    rates: np.ndarray,
     footprints: np.ndarray,
+    gradient: np.ndarray,
+    rates: np.ndarray,
     area_cost: float,
     beta1: float,
     beta2: float,

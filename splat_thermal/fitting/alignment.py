@@ -23,15 +23,14 @@ CLOCK_DOUBT, MOUNTING_DOUBT = 0.01, 0.003  # Seconds and radians. Features have 
 FIRST_UNREST, LONGEST_STEP = 0.5, 4.0  # Pixels.
 
 
-def twist_slopes(image: Tensor, rays: Tensor, inverse_depths: Tensor) -> Tensor:
-    """`[6, probes]`: how an image's layers follow a twist. Inverse depths are of any size, in the twist's unit."""
+def twist_slopes(image: Tensor, rays: Tensor, near: Tensor) -> Tensor:
+    """`[6, probes]`: how an image's layers follow a twist. `near` is each probe's inverse depth, in its unit."""
     gx, gy = (
         (probed_layers(image, down, right) - probed_layers(image, -down, -right))
         / (probed(ray, down, right) - probed(ray, -down, -right)).clamp(min=1e-5)
         for ray, down, right in ((rays[0], 0, 1), (rays[1], 1, 0))
     )
     x, y = probed(rays)
-    near = torch.nn.functional.interpolate(inverse_depths[None, None], x.shape)[0, 0]
     outward = gx * x + gy * y
     slopes = [-gy - y * outward, gx + x * outward, gy * x - gx * y, near * gx, near * gy, -near * outward]
     return torch.stack(slopes).flatten(1)

@@ -14,11 +14,18 @@ from splat_thermal.fitting import levels, schedule
 from splat_thermal.fitting.adam import Adam
 from splat_thermal.fitting.alignment import Aligner
 from splat_thermal.fitting.model import Model
+from splat_thermal.raster.replay import Replay
 from splat_thermal.sensor.model import Request
 from splat_thermal.settings.run import RunSettings
 
 FRAME_CACHE_BYTES = 256 * 2**20
 PIN_EVERY = 4  # Steps.
+
+
+def frames_held(like: Tensor) -> int:
+    """How many such frames may be kept on that device."""
+    room = torch.cuda.get_device_properties(like.device).total_memory // 4 if like.is_cuda else FRAME_CACHE_BYTES
+    return max(room // like.nbytes, 1)
 
 
 class Fit(ABC):
@@ -35,9 +42,7 @@ class Fit(ABC):
         usable = sensor.lens.usable if stream.mask is None else sensor.lens.usable & torch.from_numpy(stream.mask)
         self.usable = usable.to(sensor.rays)
 
-        room = torch.cuda.mem_get_info(self.usable.device)[0] // 4 if self.usable.is_cuda else FRAME_CACHE_BYTES
-
-        @lru_cache(room // (4 * self.usable.numel()))
+        @lru_cache(frames_held(self.usable))
         def target(frame: int) -> Tensor:
             return model.units.from_counts(torch.from_numpy(frames[frame].astype(np.float32)).to(sensor.rays))
 
@@ -48,6 +53,7 @@ class Fit(ABC):
         retimes, remounts = (name in model.start.estimated for name in ("time_offset", "mounting"))
         self.aligner = Aligner(sensor, retimes, remounts, float(np.linalg.norm(model.start.mounting)))
         self.gains = refine.levels and (model.footage.bits == 8 if refine.gains is None else refine.gains)
+        self._match = Replay(levels.match)
 
     @property
     def progress(self) -> float:
@@ -86,7 +92,7 @@ class Fit(ABC):
         """A prediction at the frame's own level and gain, where those are fitted, and the two changes."""
         if not self.settings.refine.levels:
             return predicted, predicted.new_zeros(()), predicted.new_zeros(())
-        level, gain = levels.match(predicted, target, self.usable if heed is None else self.usable * heed, self.gains)
+        level, gain = self._match(predicted, target, self.usable if heed is None else self.usable * heed, self.gains)
         return predicted * (1 + gain) + level, level, gain
 
     @torch.no_grad()

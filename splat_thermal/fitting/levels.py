@@ -16,15 +16,15 @@ GAIN_PRIOR = 1e-4  # A view of less variance than this, in the fit's units, says
 def match(predicted: Tensor, target: Tensor, usable: Tensor, gains: bool) -> tuple[Tensor, Tensor]:
     """The level and the gain less one that take `predicted` closest to `target`, by the fit's robust loss."""
     x, y, usable = (image[::STRIDE, ::STRIDE].flatten() for image in (predicted, target, usable))
-    level = (y - x).where(usable > 0.5 * usable.max(), torch.nan)[:: len(x) // MEDIAN_OF | 1].nanmedian().nan_to_num()
-    gain = x.new_zeros(())
+    some = (y - x).where(usable > 0.5 * usable.max(), torch.nan)[:: len(x) // MEDIAN_OF | 1]
+    level, gain = some.nanmedian(0).values.nan_to_num(), x.new_zeros(())
     for _ in range(3 if gains else 1):
         weights = usable * loss.weights(x + gain * x + level - y)
         weights = weights / weights.sum()
-        mean_x, mean_y = weights @ x, weights @ y
+        mean_x, mean_y = (weights * x).sum(), (weights * y).sum()
         if gains:
-            gain = (weights * (x - mean_x)) @ (y - x) / (weights @ (x - mean_x).square() + GAIN_PRIOR)
-            gain = gain.clamp(-0.5, 1)
+            leverage = weights * (x - mean_x)
+            gain = ((leverage * (y - x)).sum() / ((leverage * (x - mean_x)).sum() + GAIN_PRIOR)).clamp(-0.5, 1)
         level = mean_y - (1 + gain) * mean_x
     return level, gain
 

@@ -4,6 +4,7 @@ Where a smooth error, such as a reflection, is larger than the detail's, the fir
 pixel, and says nothing of the detail. The second still does.
 """
 
+import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
@@ -45,7 +46,8 @@ def slope(error: Tensor, counted: Tensor) -> tuple[Tensor, Tensor]:
 
 def pull(predicted: Tensor, slope: Tensor) -> None:
     """`predicted.backward(slope)`, which at its first call would spend half a second on importing SymPy."""
-    (predicted.flatten() @ slope.flatten()).backward()
+    with torch.autograd.set_multithreading_enabled(False):  # A GPU's own thread would only contend for the interpreter.
+        (predicted.flatten() @ slope.flatten()).backward()
 
 
 def softened(image: Tensor, pitch: float) -> Tensor:

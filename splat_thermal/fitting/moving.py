@@ -1,5 +1,8 @@
 """What a fit does about movers: it keeps them out of each step, and at its end finds them in every frame."""
 
+from collections.abc import Iterable
+from itertools import starmap
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -12,6 +15,7 @@ from splat_thermal.movers.heeding import CELLS, heed_cells, is_calm
 from splat_thermal.movers.keeping import keep
 from splat_thermal.movers.linking import link
 from splat_thermal.movers.sightings import Sighting
+from splat_thermal.threads import threaded
 
 FEWEST_STEPS = 100  # With fewer, the scene is so rough that its flaws pass for movers.
 SPARED_BYTES = 128 * 2**20  # Of residuals, which spare drawing their frames again.
@@ -46,16 +50,25 @@ class Search:
         self.blobs: list[Blob] = []
         self.residuals: dict[int, np.ndarray] = {}
 
-    def look(self, frame: int, image: Tensor, may_carry: bool) -> None:
-        """At a frame, given the prediction that has just been drawn."""
-        usable, predicted, drawn = self.fit.usable.cpu().numpy(), image.cpu().numpy(), self.fit.model.gaussians.drawn
-        assert drawn
-        residual, depths = (self.fit.target(frame).cpu().numpy() - predicted) * usable, drawn.first_inverse_depths
-        blobs = find_blobs(frame, residual, predicted, noise_of(residual, usable), depths.cpu().numpy())
-        self.blobs += blobs
-        room = 2 * residual.size * len(self.residuals) < SPARED_BYTES
-        if may_carry and room and any(blob.loud for blob in blobs) and not self.fit.held_out[frame]:
-            self.residuals[frame] = residual.astype(np.float16)
+    def look(self, predictions: Iterable[tuple[int, Tensor]], may_carry: bool) -> None:
+        """At frames, each with the prediction that has just been drawn."""
+        fit, usable = self.fit, self.fit.usable.cpu().numpy()
+
+        def fetched(frame: int, image: Tensor) -> tuple:
+            drawn = fit.model.gaussians.drawn
+            assert drawn
+            images = (fit.target(frame) - image) * fit.usable, image, drawn.first_inverse_depths
+            return frame, *(each.cpu().numpy() for each in images)
+
+        def searched(view: tuple) -> tuple[int, np.ndarray, list[Blob]]:
+            frame, residual, predicted, depths = view
+            return frame, residual, find_blobs(frame, residual, predicted, noise_of(residual, usable), depths)
+
+        for frame, residual, blobs in threaded(searched, starmap(fetched, predictions)):
+            self.blobs += blobs
+            room = 2 * residual.size * len(self.residuals) < SPARED_BYTES
+            if may_carry and room and any(blob.loud for blob in blobs) and not fit.held_out[frame]:
+                self.residuals[frame] = residual.astype(np.float16)
 
     def has_tracks(self) -> bool:
         return any(chain.verdict(self.gaze)[1] for chain in link(self.blobs, self.gaze))

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from splat_thermal.capture.frames import Frames
-from splat_thermal.fitting.fit import FRAME_CACHE_BYTES
+from splat_thermal.fitting.fit import frames_held
 from splat_thermal.sensor.response import Units
 
 COLUMNS = 8  # Pixels that share a row, and so its poses.
@@ -19,7 +19,7 @@ class Pool:
     def __init__(self, frames: Frames, fitted: np.ndarray, units: Units, like: Tensor, seed: int) -> None:
         """`like [H, W]` is on the fit's device."""
         self.frames, self.units, self.order = frames, units, np.random.default_rng(seed).permutation(fitted)
-        size = int(np.clip(FRAME_CACHE_BYTES // like.nbytes, 1, len(fitted)))
+        size = min(frames_held(like), len(fitted))
         self.images, self.held = like.new_empty(size, *like.shape), np.full(size, -1)
 
     def draw(self, step: int, count: int, random: np.random.Generator) -> tuple[Tensor, tuple[Tensor, Tensor], Tensor]:

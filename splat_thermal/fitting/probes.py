@@ -12,6 +12,11 @@ def probed(images: Tensor, down: int = 0, right: int = 0) -> Tensor:
     return images[..., 1 + down : -3 + down : stride, 1 + right : -3 + right : stride]
 
 
+def like_probes(image: Tensor, frame: Tensor) -> Tensor:
+    """An image of any size, at about the places of that frame's probes."""
+    return torch.nn.functional.interpolate(image[None, None], probed(frame).shape)[0, 0]
+
+
 def probed_layers(image: Tensor, down: int = 0, right: int = 0) -> Tensor:
     """`[3, rows, columns]`: the probes of `loss.layers(image)`."""
     here = probed(image, down, right)

@@ -17,14 +17,12 @@ MOST = 1.0  # Square pixels.
 PACE = 0.6  # The share of a Gauss-Newton step that is taken.
 
 
-@torch.no_grad()
-def observe(response: Response, frame: int, image: Tensor, error: Tensor, weights: Tensor) -> None:
-    """From a frame's prediction without the pattern, its error, and the loss's weights."""
+def observed(before: Tensor, image: Tensor, error: Tensor, weights: Tensor) -> Tensor:
+    """A frame's next softness, from its prediction without the pattern, its error, and the loss's weights."""
     slope, errors = probed_layers((blurred(image, 0.5) - image) * 2), probed_layers(error)
     weighted = slope * probed(weights)
     step = -(weighted * errors).sum() / ((weighted * slope).sum() + 1e-9)
-    before = response.softness[frame]
-    response.softness[frame] = before.lerp(before.clamp(min=0) + step, PACE).clamp(-MOST, MOST)
+    return before.lerp(before.clamp(min=0) + step, PACE).clamp(-MOST, MOST)
 
 
 @torch.no_grad()

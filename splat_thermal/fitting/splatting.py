@@ -1,5 +1,6 @@
 """How a scene of Gaussians starts, and what a step does to it."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,8 +19,9 @@ from splat_thermal.fitting.alignment import information, twist_slopes
 from splat_thermal.fitting.densify import densify, morton_order
 from splat_thermal.fitting.fit import Fit
 from splat_thermal.fitting.model import Model
-from splat_thermal.raster.fusing import fused
+from splat_thermal.fitting.probes import like_probes
 from splat_thermal.raster.interface import LOG_SCALE, LOGIT_OPACITY, MEAN, ROWS, VALUE, WXYZ
+from splat_thermal.raster.replay import Replay
 from splat_thermal.sensor.model import MOST_BINS, Request
 from splat_thermal.sensor.response import Units
 from splat_thermal.settings.run import RunSettings
@@ -55,7 +57,7 @@ class SplatFit(Fit):
         self.default_steps = schedule.default_steps(len(self.fitted), model.start.views)
         seldom = self.default_steps < schedule.EVERY * len(self.fitted)
         self.always_calibrates = seldom or settings.method.velocities or "lens" in model.start.estimated
-        self.slope = fused(loss.slope) if self.usable.is_cuda else loss.slope
+        self._slope, self._softness, self._twist_slopes = map(Replay, (loss.slope, softness.observed, twist_slopes))
         self.rounds, self.seeds = 0, len(model.gaussians)
         self.adams |= {name: Adam(table, schedule.BETAS) for name, table in model.gaussians.named_parameters()}
         model.gaussians.hole_cost, self.counted = loss.HOLE_COST, loss.counted(self.usable)
@@ -95,15 +97,15 @@ class SplatFit(Fit):
         image, level, gain, target = moving.heeded(self, predicted, self.target(frame))
         error = (image - target).mul_(self.usable)
         pitch = COARSENESS * float(self.aligner.unrest) if refine.poses else 1
-        slope, weights = self.slope(loss.softened(error, pitch), self.counted)
+        slope, weights = self._slope(loss.softened(error, pitch), self.counted)
+        self.errors.append(error.abs().mean().item() * model.units.spread)  # Later, this would wait for a GPU.
         loss.pull(predicted, loss.softened(slope, pitch))
-        self.errors.append(error.abs().mean().item() * model.units.spread)
 
         clean = image - sensor.response.pattern.detach()[0]
         if calibrates:
             self._calibrate(request, predicted.detach() if finds_lag else None, clean, error, weights, pitch)
         if refine.levels and self.progress > schedule.SOFT_UNTIL:
-            softness.observe(sensor.response, frame, clean, error, weights)
+            sensor.response.softness[frame] = self._softness(sensor.response.softness[frame], clean, error, weights)
         sensor.response.relevel(frame, level, gain)
 
     def _calibrate(
@@ -113,8 +115,8 @@ class SplatFit(Fit):
         sensor, drawn, refine = self.model.sensor, self.model.gaussians.drawn, self.settings.refine
         assert drawn
         if refine.poses or predicted is not None:
-            near = drawn.first_inverse_depths * sensor.motion.depth
-            slopes = twist_slopes(loss.softened(clean, pitch), sensor.rays, near)
+            near = like_probes(drawn.first_inverse_depths, clean) * sensor.motion.depth
+            slopes = self._twist_slopes(loss.softened(clean, pitch), sensor.rays, near)
         if refine.poses:
             size = self.errors[-1] / self.model.units.spread
             self.aligner.observe(int(request.frame), information(slopes, weights), size)
@@ -157,12 +159,18 @@ class SplatFit(Fit):
             search.finish()
 
     def _review(self, frames: np.ndarray, may_carry: bool, search: moving.Search | None) -> None:
-        for frame in tqdm(frames.tolist(), "Levelling", leave=False, disable=None):
-            image, level, gain, _ = moving.heeded(self, self.predict(frame, may_carry, rough=True), self.target(frame))
-            if not self.held_out[frame]:
-                self.model.sensor.response.relevel(frame, level, gain)
-            if search:
-                search.look(frame, image, may_carry)
+        shown = tqdm(frames.tolist(), "Levelling", leave=False, disable=None)
+        predictions = ((frame, self._levelled(frame, may_carry)) for frame in shown)
+        if search:
+            search.look(predictions, may_carry)
+        else:
+            deque(predictions, 0)
+
+    def _levelled(self, frame: int, may_carry: bool) -> Tensor:
+        image, level, gain, _ = moving.heeded(self, self.predict(frame, may_carry, rough=True), self.target(frame))
+        if not self.held_out[frame]:
+            self.model.sensor.response.relevel(frame, level, gain)
+        return image
 
     @torch.no_grad()
     def _descend(self) -> None:

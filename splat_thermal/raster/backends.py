@@ -1,5 +1,8 @@
 """Which device to work on, and the rasteriser that goes with it."""
 
+from functools import cache
+from importlib.util import find_spec
+
 import torch
 from torch import Tensor
 
@@ -20,6 +23,12 @@ def choose_device(name: str) -> torch.device:
 
     cuda.build()
     return torch.device(name)
+
+
+@cache
+def has_triton() -> bool:
+    """It comes with torch on Linux, and needs a recent GPU. Without it, the kernels' twins serve."""
+    return find_spec("triton") is not None and torch.cuda.get_device_capability() >= (8, 0)
 
 
 def rasterise(table: Tensor, views: Views) -> Tensor:

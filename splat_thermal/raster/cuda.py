@@ -3,12 +3,15 @@
 from pathlib import Path
 
 import gsplat
+import numpy as np
 import torch
 from torch import Tensor
 
 from splat_thermal.errors import InputError
-from splat_thermal.raster.interface import DILATION, LOG_SCALE, LOGIT_OPACITY, MEAN, VALUE, WXYZ, Views
-from splat_thermal.raster.toolkit import compilers, progress
+from splat_thermal.raster.interface import DILATION, LOG_SCALE, MEAN, WXYZ, Views
+from splat_thermal.raster.toolkit import alone, compilers, progress
+
+WIDTHS = [*(rows.stop - rows.start for rows in (MEAN, WXYZ, LOG_SCALE)), 1, 1]  # Of a table's parts, in their order.
 
 
 def build() -> None:
@@ -19,7 +22,7 @@ def build() -> None:
     )
     sources = [path for path in Path(gsplat.__file__).parent.glob("cuda/csrc/*") if path.suffix in (".cu", ".cpp")]
     try:  # gsplat calls a private function of torch's, so versions that do not suit each other raise a TypeError.
-        with compilers(), progress("gsplat_cuda", len(sources) + 1):  # The bindings are one more.
+        with compilers(), progress("gsplat_cuda", len(sources) + 1), alone("gsplat_cuda"):  # One is the bindings.
             from gsplat.cuda._backend import _C as kernels
     except (ImportError, OSError, RuntimeError, TypeError) as error:
         raise InputError(f"gsplat could not compile its CUDA kernels ({str(error)[-500:]}). {fix}") from error
@@ -29,22 +32,20 @@ def build() -> None:
 
 def rasterise(table: Tensor, views: Views) -> Tensor:
     # Gaussians that are not finite are made transparent: gsplat would draw a NaN opacity as solid.
-    sound = table.detach().sum(0).isfinite()
-    table = table.where(sound, 1)
-    opacities = table[LOGIT_OPACITY].sigmoid() * sound
-    cameras = torch.zeros(len(views.intrinsics), 7, 4)  # A 4x4 pose above a 3x3 matrix, to make one copy to the GPU.
-    cameras[:, :3] = views.camera_from_world
-    cameras[:, [3, 6], [3, 2]] = 1
-    cameras[:, [4, 5], [0, 1]] = views.intrinsics[:, :2].float()
-    cameras[:, [4, 5], 2] = views.intrinsics[:, 2:].float() + 0.5  # gsplat's first pixel has its centre at 0.5.
-    cameras = cameras.to(table, non_blocking=True)
-    depths = cameras[:, 2, :3] @ table.detach()[MEAN] + cameras[:, 2, 3:]  # [V, N]
-    features = torch.stack([table[VALUE].expand_as(depths), 1 / depths.clamp(min=views.near)], -1)
+    sound = table.detach().sum(0).abs() < torch.inf
+    means, quats, log_scales, logits, values = table.where(sound, 1).split(WIDTHS)
+    matrices = np.zeros((len(views.intrinsics), 7, 4), np.float32)  # A 4x4 pose above a 3x3 matrix, to make one copy.
+    matrices[:, :3], matrices[:, [3, 6], [3, 2]] = views.camera_from_world.numpy(), 1
+    # gsplat's first pixel has its centre at 0.5.
+    matrices[:, [4, 5, 4, 5], [0, 1, 2, 2]] = np.add(views.intrinsics.numpy(), [0, 0, 0.5, 0.5])
+    cameras = torch.from_numpy(matrices).to(table, non_blocking=True)
+    depths = cameras[:, 2, 3:].addmm(cameras[:, 2, :3], means.detach())  # [V, N]
+    features = torch.stack([values.expand_as(depths), depths.clamp_(min=views.near).reciprocal_()], -1)
     images, alphas, _ = gsplat.rasterization(
-        means=table[MEAN].T,
-        quats=table[WXYZ].T,
-        scales=table[LOG_SCALE].T.exp(),
-        opacities=opacities,
+        means=means.T,
+        quats=quats.T,
+        scales=log_scales.T.exp(),
+        opacities=logits.squeeze(0).sigmoid() * sound,
         colors=features,
         viewmats=cameras[:, :4],
         Ks=cameras[:, 4:, :3],

@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 import ninja
 import torch
+from filelock import FileLock
 from torch.utils import cpp_extension
 from tqdm import tqdm
 
@@ -46,10 +47,19 @@ def compilers() -> Iterator[None]:
         yield
 
 
+def _folder(extension: str) -> Path:
+    return Path(cpp_extension._get_build_directory(extension, False))
+
+
+def alone(extension: str) -> FileLock:
+    """gsplat deletes an unfinished build, even one that another job of a sweep is still making."""
+    return FileLock(_folder(extension).with_suffix(".lock"))
+
+
 @contextmanager
 def progress(extension: str, sources: int) -> Iterator[None]:
     """Counts the files that torch has compiled. gsplat's own spinner is hidden: it says nothing of how far it is."""
-    folder, done = Path(cpp_extension._get_build_directory(extension, False)), threading.Event()
+    folder, done = _folder(extension), threading.Event()
     title = "Compiling gsplat's kernels, once"
 
     def watch() -> None:

@@ -95,7 +95,7 @@ class Sensor(nn.Module):
     def samples(self, request: Request, kernel: Kernel) -> Samples:
         rows = request.pixels[0][:, 0].cpu() if request.pixels else slice(None)
         rays = self.rays + self._ray_slopes @ self.relensing[:, 0] if self.relensing.requires_grad else self.rays
-        rays, readout = rays[:, *(request.pixels or ())], self.timing[1]
+        rays, readout = rays[:, *request.pixels] if request.pixels else rays, self.timing[1]
         shares, mix = (table[rows] for table in _row_tables(self.lens.height))
         if self.renders:
             since, weights = self._blend(kernel, self.delay + readout * shares)

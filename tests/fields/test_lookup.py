@@ -28,16 +28,29 @@ def both_passes(function, tensors, device="cpu", dtype=torch.float32, free=(0, 2
     return [tensor.detach().cpu().double() for tensor in (result, *torch.autograd.grad(result, leaves, pull))]
 
 
-@DEVICES
-@pytest.mark.parametrize(("columns", "reach"), [(1, 0.3), (16, 0.3), (37, 0.3), (50, 1.0)])
-def test_values_and_all_gradients_are_the_twins(device, columns, reach):
-    tensors = inputs(columns, reach)
+@pytest.fixture(params=["numba", "triton"])
+def kernels(request):
+    """A look-up, and the device that it works on."""
+    if request.param == "numba":
+        return look_up, "cpu"
+    device = request.getfixturevalue("triton_device")
+    from splat_thermal.fields.lookup_gpu import LookUp
+
+    return LookUp.apply, device
+
+
+@pytest.mark.parametrize(("columns", "reach"), [(1, 0.3), (16, 0.3), (137, 0.3), (50, 1.0)])
+def test_values_and_all_gradients_are_the_twins(kernels, columns, reach):
+    (look_up, device), tensors = kernels, inputs(columns, reach)
     pairs = zip(
         both_passes(look_up, tensors, device), both_passes(look_up_twin, tensors, dtype=torch.float64), strict=True
     )
     errors = [((found - true).abs().max() / true.abs().max()).item() for found, true in pairs]
     print("result, values, rays, motions, weights:", *(f"{error:.1e}" for error in errors))
     assert max(errors) < 5e-5
+    torch.testing.assert_close(
+        both_passes(look_up, tensors, device, free=[0]), both_passes(look_up, tensors, device)[:2], atol=1e-5, rtol=0
+    )
 
 
 @pytest.mark.parametrize("threads", [1, 3, 64])
@@ -61,8 +74,10 @@ def test_a_sample_lands_where_its_ray_at_the_keys_depth_projects(device):
 
 
 @pytest.mark.parametrize("factor", [-1, 0, 1e30, torch.nan])
-def test_wild_motions_read_inside_the_views(factor):
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_wild_motions_read_inside_the_views(kernels, factor):
     _, inverse_depths, rays, motions, chosen, weights = inputs(37, 0.5)
     values = torch.arange(3.0)[:, None, None].expand_as(inverse_depths)
-    found = look_up(values, inverse_depths, rays, motions * factor, chosen, weights)
+    look_up, device = kernels
+    found = look_up(*(x.to(device) for x in (values, inverse_depths, rays, motions * factor, chosen, weights))).cpu()
     torch.testing.assert_close(found, (chosen * weights).sum(1, keepdim=True).expand_as(found))

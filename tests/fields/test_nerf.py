@@ -22,10 +22,11 @@ def rough_nerf(density):
 def marched(backend, nerf, slight=0.0, seed=1, count=300):
     """What the rays see, and the gradients of the table, the MLP and the rays."""
     generator = torch.Generator().manual_seed(seed)
-    rays = (torch.rand(count, 2, 3, generator=generator) - 0.5).mul(2).requires_grad_()
-    seen = backend.march(nerf.table, nerf.mlp, nerf.volume, rays, torch.rand(count, generator=generator), slight)
+    rays = (torch.rand(count, 2, 3, generator=generator) - 0.5).mul(2).to(nerf.mlp).requires_grad_()
+    jitters = torch.rand(count, generator=generator).to(rays)
+    seen = backend.march(nerf.table, nerf.mlp, nerf.volume, rays, jitters, slight)
     pulls = torch.randn(count, 3, generator=generator) * torch.tensor([1, 0, 0.05])
-    return seen.detach(), *torch.autograd.grad(seen, [nerf.table, nerf.mlp, rays], pulls)
+    return seen.detach(), *torch.autograd.grad(seen, [nerf.table, nerf.mlp, rays], pulls.to(rays))
 
 
 @pytest.mark.parametrize("density", [-0.4, 0.0, 0.3])
@@ -38,6 +39,18 @@ def test_the_kernels_agree_with_the_twin(density):
     places = torch.rand(500, 3, generator=torch.Generator().manual_seed(2)) * torch.tensor(one.cells.shape[::-1])
     ours, theirs = (backend.log_densities(one.table, one.mlp, one.volume, places) for backend in (cpu, twin))
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("density", [-0.4, 0.3])
+def test_the_gpus_kernels_agree_with_the_twin(triton_device, density):
+    from splat_thermal.fields.nerf import gpu
+
+    one, other = (rough_nerf(density).to(triton_device) for _ in range(2))
+    one.stride = other.stride = 0.1  # The interpreter is slow.
+    for ours, theirs in zip(marched(gpu, one, count=21), marched(twin, other, count=21), strict=True):
+        assert (ours - theirs).norm() < 1e-3 * theirs.norm()
+    assert (one.cells >= MET).any()
+    assert torch.equal(one.cells, other.cells)
 
 
 def test_following_slight_gradients_now_and_then_keeps_their_expectation():

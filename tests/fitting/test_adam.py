@@ -39,7 +39,7 @@ def test_the_kernel_agrees_with_its_twin(count):
     state = adam.state.clone()
     for _ in range(12):
         gradient = torch.randn(12, count) * (torch.rand(count) < 0.7) * 10.0 ** torch.randint(-8, 2, (count,))
-        step_twin(twin, gradient, state, torch.tensor(rates), footprints, 1e-4, 0.8, 0.99)
+        step_twin(twin, state, footprints, gradient, torch.tensor(rates), 1e-4, 0.8, 0.99)
         table.grad = gradient
         adam.step(table, rates, footprints, 1e-4)
     torch.testing.assert_close(table, twin, atol=1e-5, rtol=0)

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import torch
 
-from splat_thermal.fitting import pool
 from splat_thermal.fitting.kinds import fit_for
 from splat_thermal.fitting.model import Model
 from splat_thermal.fitting.run_folder import load_model
@@ -53,7 +52,7 @@ def test_a_nerf_learns_the_frames_and_their_depths(begun):
 
 
 def test_a_resumed_nerf_is_the_same_though_its_pool_turns_over(begun, monkeypatch):
-    monkeypatch.setattr(pool, "FRAME_CACHE_BYTES", 7 * 160 * 128 * 4)
+    monkeypatch.setattr("splat_thermal.fitting.fit.FRAME_CACHE_BYTES", 7 * 160 * 128 * 4)
     whole, half = stepped(new_fit(*begun), 20), stepped(new_fit(*begun), 10)
     half.model.restore(3, half.model.lens.scaled(0.2))
     resumed = new_fit(*begun[:2], half.model.state())

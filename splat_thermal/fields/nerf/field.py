@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from importlib import import_module
 from types import ModuleType
 
 import numpy as np
@@ -13,9 +14,10 @@ from splat_thermal.fields.interface import Samples
 from splat_thermal.fields.nerf import twin
 from splat_thermal.fields.nerf.interface import FEATURES, MLP_ROWS, WIDE, Volume
 from splat_thermal.geometry.lens import Lens
+from splat_thermal.raster.backends import has_triton
 
 NEAR, EVEN = 0.1, 0.5  # In typical depths: where rays begin, and up to where their steps are of one length.
-RAYS_AT_ONCE = 2**14  # When nothing is learned.
+RAYS_AT_ONCE = {"cpu": 2**14, "cuda": 2**16}  # When nothing is learned.
 
 
 class Nerf(nn.Module):
@@ -56,11 +58,8 @@ class Nerf(nn.Module):
 
     @property
     def _backend(self) -> ModuleType:
-        if self.table.is_cuda:
-            return twin
-        from splat_thermal.fields.nerf import cpu
-
-        return cpu
+        name = "cpu" if self.table.is_cpu else "gpu" if has_triton() else "twin"
+        return import_module(f"{__package__}.{name}")
 
     def _scene(self) -> tuple[Tensor, Tensor, Volume]:
         """As the back ends take it. A level is held back by scaling its rows of the MLP."""
@@ -94,8 +93,8 @@ class Nerf(nn.Module):
 
     def _look(self, rays: Tensor, world_from_camera: Tensor, weights: Tensor) -> Tensor:
         """`[R, C, 3]`: weighted sums of what `_march` gives, for the parts of a `Samples`."""
-        rows = len(weights) if self._lesson else max(RAYS_AT_ONCE // (rays.shape[2] * weights.shape[1]), 1)
-        sums = []
+        most, sums = RAYS_AT_ONCE[rays.device.type], []
+        rows = len(weights) if self._lesson else max(most // (rays.shape[2] * weights.shape[1]), 1)
         for aims, poses, shares in zip(
             rays.split(rows, 1), world_from_camera.split(rows), weights.split(rows), strict=True
         ):

@@ -1,4 +1,4 @@
-"""What the two back ends share.
+"""What the back ends share.
 
 Rays are given about a box that spans -1 to 1 on each axis. All space beyond it is contracted into a shell around it,
 and a point is then named by its *place*: its coordinates in cells of the occupancy grid, which covers box and shell.

@@ -1,4 +1,6 @@
-"""The NeRF in plain torch: the back end for GPUs, and the CPU kernels' oracle."""
+"""The NeRF in plain torch: the oracle for the kernels. On a GPU, those stand in for two of its parts."""
+
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -33,8 +35,8 @@ def cell_numbers(places: Tensor, cells: Tensor) -> Tensor:
     return (z * cells.shape[1] + y) * cells.shape[2] + x
 
 
-def _query(table: Tensor, mlp: Tensor, volume: Volume, places: Tensor) -> Tensor:
-    """`[M, 2]`: the logarithm of the density, and the value."""
+def encode(table: Tensor, volume: Volume, places: Tensor) -> Tensor:
+    """`[M, WIDE]`: each level's features."""
     spots = places[:, None] * volume.scales[:, None]  # [M, LEVELS, 3]
     ends = torch.arange(2, device=places.device)
     x, y, z = (spots.long()[..., None] + ends).unbind(2)
@@ -46,52 +48,74 @@ def _query(table: Tensor, mlp: Tensor, volume: Volume, places: Tensor) -> Tensor
         share = spots[..., axis].frac().view(*spots.shape[:2], *[1] * (axis + 1))
         low, high = features.unbind(2)
         features = low.lerp(high, share)
-    log_density, value = (mlp[BIAS].addmm(features.flatten(1), mlp[:BIAS]).relu() @ mlp[DENSITY:].T).T
-    return torch.stack([log_density + FIRST_LOG_DENSITY, value], 1)
+    return features.flatten(1)
 
 
-def log_densities(table: Tensor, mlp: Tensor, volume: Volume, places: Tensor) -> Tensor:
-    return _query(table, mlp, volume, places)[:, 0]
+def _query(mlp: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
+    """The logarithm of the density, and the value."""
+    log_density, value = (mlp[BIAS].addmm(features, mlp[:BIAS]).relu() @ mlp[DENSITY:].T).unbind(1)
+    return log_density + FIRST_LOG_DENSITY, value
 
 
-def march(table: Tensor, mlp: Tensor, volume: Volume, rays: Tensor, jitters: Tensor, slight: float = 0.0) -> Tensor:
+def log_densities(table: Tensor, mlp: Tensor, volume: Volume, places: Tensor, encode: Callable = encode) -> Tensor:
+    return _query(mlp, encode(table, volume, places))[0]
+
+
+def _thickness(log_density: Tensor, felt: Tensor) -> Tensor:
+    return log_density.clamp(max=MOST_LOG_DENSITY).exp() * felt
+
+
+def choose(table: Tensor, mlp: Tensor, volume: Volume, rays: Tensor, jitters: Tensor) -> tuple[Tensor, Tensor]:
+    """`[N, T]` each: the steps at which rays are sampled, in their order, and which entries count."""
+    starts, lengths, felt = volume.steps
+    places = contracted(rays[:, :1] + (starts + jitters[:, None] * lengths)[..., None] * rays[:, 1:], volume.cells)
+    solid = volume.cells.view(-1)[cell_numbers(places, volume.cells)] % MET > 0
+    solid[:, -1] = True
+    steps = solid.byte().argsort(dim=1, descending=True, stable=True)[:, :MOST_SAMPLES]
+    taken = solid.gather(1, steps)
+    thickness = torch.zeros_like(taken, dtype=rays.dtype)
+    for first in range(0, taken.shape[1], ROUND):
+        ray, rank = (taken[:, first : first + ROUND] & (thickness.sum(1, True).neg().exp() > LEAST_LIGHT)).nonzero().T
+        if not len(ray):
+            break
+        step = steps[ray, first + rank]
+        thickness[ray, first + rank] = _thickness(log_densities(table, mlp, volume, places[ray, step]), felt[step])
+    return steps, taken & (_light(thickness) > LEAST_LIGHT)
+
+
+def march(
+    table: Tensor,
+    mlp: Tensor,
+    volume: Volume,
+    rays: Tensor,
+    jitters: Tensor,
+    slight: float = 0.0,
+    choose: Callable = choose,
+    encode: Callable = encode,
+) -> Tensor:
     """For `rays [N, 2, 3]`, each an origin and a direction, `[N, 3]`: the value, the inverse distance and the haze.
 
     Samples lie `jitters [N]` of the way through their steps. The haze is mip-NeRF 360's distortion: the mean number of
     steps between two points of a ray, drawn by weight. The inverse distance has no gradient. On the CPU, gradients
     below `slight` times a ray's mean one are followed only now and then, and scaled up to keep their expectation.
     """
-    starts, lengths, felt = volume.steps
-    distances = starts + jitters[:, None] * lengths
-
-    def sample(ray: Tensor, step: Tensor) -> tuple[Tensor, Tensor]:
-        places = contracted(rays[ray, 0] + distances[ray, step, None] * rays[ray, 1], volume.cells)
-        log_density, value = _query(table, mlp, volume, places).T
-        return log_density.clamp(max=MOST_LOG_DENSITY).exp() * felt[step], value
-
     with torch.no_grad():
-        numbers = cell_numbers(contracted(rays[:, :1] + distances[..., None] * rays[:, 1:], volume.cells), volume.cells)
-        solid = volume.cells.view(-1)[numbers] % MET > 0
-        solid[:, -1] = True
-        steps = solid.byte().argsort(dim=1, descending=True, stable=True)[:, :MOST_SAMPLES]
-        taken = solid.gather(1, steps)
-        thickness = torch.zeros_like(taken, dtype=rays.dtype)
-        for first in range(0, taken.shape[1], ROUND):
-            ray, rank = (
-                (taken[:, first : first + ROUND] & (thickness.sum(1, True).neg().exp() > LEAST_LIGHT)).nonzero().T
-            )
-            if not len(ray):
-                break
-            thickness[ray, first + rank] = sample(ray, steps[ray, first + rank])[0]
-        taken &= _light(thickness) > LEAST_LIGHT
-        ray, rank = taken.nonzero().T
+        steps, taken = choose(table, mlp, volume, rays, jitters)
+    ray, rank = taken.nonzero().T
+    starts, lengths, felt = volume.steps[:, steps[ray, rank]]
+    distances, (origins, directions) = starts + jitters[ray] * lengths, rays.index_select(0, ray).unbind(1)
+    places = contracted(origins + distances[:, None] * directions, volume.cells)
     if table.requires_grad and torch.is_grad_enabled():
-        volume.cells.view(-1)[numbers[ray, steps[ray, rank]]] |= MET
-    thickness, values = (torch.zeros_like(thickness).index_put((ray, rank), x) for x in sample(ray, steps[ray, rank]))
+        volume.cells.view(-1)[cell_numbers(places, volume.cells)] |= MET
+    log_density, value = _query(mlp, encode(table, volume, places))
+    thickness, values, nearness = (
+        rays.new_zeros(taken.numel()).index_copy(0, ray * taken.shape[1] + rank, each).view_as(taken)
+        for each in (_thickness(log_density, felt), value, 1 / distances)
+    )
     light = _light(thickness) * taken
     weights = light - pad(light[:, 1:], (0, 1))
     haze = 2 * weights * (steps * weights.cumsum(1) - (weights * steps).cumsum(1))
-    return torch.stack([weights * values, weights.detach() / distances.gather(1, steps), haze], 2).sum(1)
+    return torch.stack([each.sum(1) for each in (weights * values, weights.detach() * nearness, haze)], 1)
 
 
 def _light(thickness: Tensor) -> Tensor:
