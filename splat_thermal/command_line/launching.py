@@ -4,12 +4,14 @@ import json
 import os
 import shutil
 import sys
+from argparse import ArgumentParser
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 import hydra
 from filelock import FileLock
@@ -56,7 +58,9 @@ def _hydra(schema: type, task: Callable[[DictConfig], None], arguments: list[str
             refusals.append(error)
 
     sys.argv[1:] = arguments
-    hydra.main(str(shipped("conf")), "train" if "method" in groups_of(schema) else "plain", "1.3")(run)()
+    # argparse refuses a help text that is no string, and Hydra 1.3 has one.
+    with patch.object(ArgumentParser, "_check_help", create=True):
+        hydra.main(str(shipped("conf")), "train" if "method" in groups_of(schema) else "plain", "1.3")(run)()
     if refusals:
         raise refusals[0]
 

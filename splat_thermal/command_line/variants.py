@@ -53,7 +53,8 @@ def _items(typed: list[str], group: str, choices: list[str]) -> list[Item]:
             raise InputError(f"A quotation mark in the {group} {text!r} is not closed.") from error
         name = words.pop(0) if words and "=" not in words[0] else None
         if name not in choices and (name or group == "method"):
-            raise InputError(f"There is no {group} {name or text!r}. Choose from: {', '.join(choices)}.")
+            hint = " A label's colon needs a space after it." * (":" in (name or ""))
+            raise InputError(f"There is no {group} {name or text!r}. Choose from: {', '.join(choices)}.{hint}")
         if loose := [word for word in words if "=" not in word or word.partition("=")[0] in WHOLE]:
             raise InputError(f"{loose[0]!r} cannot stand in {text!r}. Write `LABEL: {group.upper()} NAME=VALUE ...`.")
         overrides = _by_name([for_hydra(word, CompareSettings, False) for word in words])
@@ -74,7 +75,7 @@ def _entry(scene: Item, method: Item, shared: dict[str, str]) -> tuple[Entry, se
 
     displaced = BUDGETS - own.keys() if BUDGETS & own.keys() else set()
     first = composed(displaced)
-    unused = {*first._ignored(), *([] if first.data.scene else ["data.root"])}
+    unused = {*first.ignored(), *([] if first.data.scene else ["data.root"])}
     unused |= {name for name in shared if name.startswith("simulation.") and not first.simulates}
     unused -= method.overrides.keys()
     settings = composed(displaced | unused) if unused else first

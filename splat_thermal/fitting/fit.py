@@ -24,7 +24,7 @@ PIN_EVERY = 4  # Steps.
 
 def frames_held(like: Tensor) -> int:
     """How many such frames may be kept on that device."""
-    room = torch.cuda.get_device_properties(like.device).total_memory // 4 if like.is_cuda else FRAME_CACHE_BYTES
+    room = torch.cuda.mem_get_info(like.device)[0] // 4 if like.is_cuda else FRAME_CACHE_BYTES
     return max(room // like.nbytes, 1)
 
 

@@ -40,7 +40,9 @@ RESULTS = PLY, TRAJECTORY, TRACKS, REPORT, METRICS = (
 def read_checkpoint(folder: Path) -> dict[str, Any]:
     path = folder / CHECKPOINT
     if folder.exists() and not path.exists():
-        raise InputError(f"{folder} is not a run folder: it has no {CHECKPOINT}.")
+        inner = sorted([*folder.glob(f"*/{CHECKPOINT}"), *folder.glob(f"runs/*/{CHECKPOINT}")])
+        hint = f" Name one of the runs in it, such as {inner[0].parent}." if inner else ""
+        raise InputError(f"{folder} is not a run folder: it has no {CHECKPOINT}.{hint}")
     with reading(path if folder.is_dir() else folder, "the run"):
         try:
             with path.open("rb") as file:

@@ -57,7 +57,8 @@ class SplatFit(Fit):
         self.default_steps = schedule.default_steps(len(self.fitted), model.start.views)
         seldom = self.default_steps < schedule.EVERY * len(self.fitted)
         self.always_calibrates = seldom or settings.method.velocities or "lens" in model.start.estimated
-        self._slope, self._softness, self._twist_slopes = map(Replay, (loss.slope, softness.observed, twist_slopes))
+        self._slope, self._softness = Replay(loss.slope), Replay(softness.observed)
+        self._twist_slopes = Replay(twist_slopes)
         self.rounds, self.seeds = 0, len(model.gaussians)
         self.adams |= {name: Adam(table, schedule.BETAS) for name, table in model.gaussians.named_parameters()}
         model.gaussians.hole_cost, self.counted = loss.HOLE_COST, loss.counted(self.usable)

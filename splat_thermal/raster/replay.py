@@ -25,7 +25,7 @@ class Replay:
         if not arguments[0].is_cuda:
             return self.function(*arguments)
         kept, copied, device = arguments[: self.kept], arguments[self.kept :], arguments[0].device
-        signature = [(each.data_ptr(), each.shape, each.stride()) for each in kept]
+        signature: list[object] = [(each.data_ptr(), each.shape, each.stride()) for each in kept]
         signature += [(each.shape, each.dtype) if isinstance(each, Tensor) else each for each in copied]
         if signature != self._signature:  # The first call of its kind is a plain one, which loads the kernels.
             self._signature, self._graph = signature, None

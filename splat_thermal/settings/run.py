@@ -128,7 +128,7 @@ class RunSettings:
             group.check()
         within("method.renders", self.method.renders or None, 2, 256)
         within("seed", self.seed, 0, 2**32)
-        if ignored := self._ignored():
+        if ignored := self.ignored():
             raise InputError(
                 f"method={self.method.name} has no use for {ignored[0]}, and would ignore it. Leave it out."
             )
@@ -137,7 +137,7 @@ class RunSettings:
         if not self.simulates and self.simulation != SimulationSettings():
             raise InputError("The simulation settings are for a built-in scene, and would be ignored with a recording.")
 
-    def _ignored(self) -> list[str]:
+    def ignored(self) -> list[str]:
         """The settings that are given, and that the method has no use for."""
         foreign = ["train.gaussians", "method.renders"] if self.method.nerf else list(declared(NerfSettings, "nerf."))
         if self.method.name != "thermal":

@@ -73,6 +73,7 @@ def test_shared_settings_reach_only_the_entries_that_have_a_use_for_them(planned
     ("arguments", "cause"),
     [
         (["methods=[thermal,nerf]"], "no method 'nerf'"),
+        (["methods=[ours:thermal]"], "needs a space"),
         (["methods=[thermal,thermal]"], "Two of"),
         (["methods=[thermal sensor.tua=0]"], "sensor.tau"),
         (["methods=[a: splat sensor.tau=0.01]"], "a: method=splat has no use"),

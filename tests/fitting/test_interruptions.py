@@ -221,3 +221,10 @@ def test_only_a_long_fit_says_how_long_it_will_take(run, monkeypatch, capsys):
     assert capsys.readouterr().out.count("The fit should take") == 1
     forecast("This", 600, 1200), forecast("That", 9000, 9000)
     assert capsys.readouterr().out == "This should take about 10 to 20 minutes.\nThat should take about 2.5 hours.\n"
+
+
+def test_a_folder_of_runs_names_one_of_them(tmp_path):
+    (tmp_path / "runs/one").mkdir(parents=True)
+    (tmp_path / "runs/one/checkpoint.pt").touch()
+    with pytest.raises(InputError, match=r"not a run folder.*such as .*one"):
+        read_checkpoint(tmp_path)
