@@ -103,7 +103,7 @@ class _Rendered:
         poses, (width, height) = inverse(keys.key_from_world), keys.size.tolist()
         poses[:, :3, 3] += self.origin
         lenses = [Lens(width, height, tuple(intrinsics)) for intrinsics in keys.intrinsics.tolist()]
-        values, inverse_depths = map(torch.stack, zip(*map(self._view, poses, lenses), strict=True))
+        values, inverse_depths = map(torch.stack, zip(*map(self._view, poses, lenses, strict=True), strict=True))
         return read_keys(values, inverse_depths, batch, plans)
 
     def _view(self, pose: np.ndarray, lens: Lens) -> tuple[Tensor, Tensor]:

@@ -29,7 +29,7 @@ class Camera:
     camera_from_imu: np.ndarray | None = None
     imu_ahead: float = 0.0  # Seconds by which the IMU's clock is ahead of this camera's.
 
-    def ahead_of(self, other: "Camera") -> float:
+    def ahead_of(self, other: Camera) -> float:
         """Seconds by which its clock is ahead of that camera's, if both were timed against the IMU."""
         timed = self.camera_from_imu is not None and other.camera_from_imu is not None
         return (other.imu_ahead - self.imu_ahead) * timed

@@ -25,7 +25,7 @@ class Feed:
     source: Source
 
     @staticmethod
-    def open(place: Place, timestamps: str | None, fps: float | None, setting: str) -> "Feed":
+    def open(place: Place, timestamps: str | None, fps: float | None, setting: str) -> Feed:
         source = timed_source(place, timestamps, fps, "mono" not in setting, setting)
         return Feed(replace(place, part=source.topic or place.part), source)
 

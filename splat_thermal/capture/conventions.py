@@ -28,7 +28,7 @@ class Convention:
     order: str | None = "xyzw"  # None for matrices.
     axes: str = "opencv"
 
-    def changed(self, words: str | None) -> "Convention":
+    def changed(self, words: str | None) -> Convention:
         kinds = {"direction": DIRECTIONS, "order": ORDERS if self.order else (), "axes": AXES}
         given = words.lower().replace("rdf", "opencv").replace("rub", "opengl").split("+") if words else []
         changes = {kind: word for word in given for kind, known in kinds.items() if word in known}
@@ -39,11 +39,11 @@ class Convention:
             )
         return replace(self, **changes)
 
-    def words(self, usual: "Convention") -> list[str]:
+    def words(self, usual: Convention) -> list[str]:
         """Those that turn `usual` into this."""
         return [ours for ours, theirs in zip(astuple(self), astuple(usual), strict=True) if ours != theirs]
 
-    def world_from_camera(self, written: np.ndarray, usual: "Convention") -> np.ndarray:
+    def world_from_camera(self, written: np.ndarray, usual: Convention) -> np.ndarray:
         """From transforms `[N, 4, 4]` whose quaternions were read in the `usual` order."""
         rotations, positions = written[:, :3, :3], written[:, :3, 3]
         if self.order != usual.order:

@@ -18,7 +18,7 @@ class Frames:
     source: str  # Changes when the files do.
     names: tuple[str, ...] = ()  # For each frame of the source, if it has names.
     files: tuple[Path, ...] = ()  # Likewise.
-    unmended: "Frames | None" = None  # What they were made from, if bad pixels were replaced.
+    unmended: Frames | None = None  # What they were made from, if bad pixels were replaced.
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -31,10 +31,10 @@ class Frames:
     def identity(self) -> str:
         return digest(self.source, self.indices.tobytes(), self.size)
 
-    def only(self, keep: np.ndarray) -> "Frames":
+    def only(self, keep: np.ndarray) -> Frames:
         return replace(self, indices=self.indices[keep])
 
-    def thinned(self, most: int) -> "Frames":
+    def thinned(self, most: int) -> Frames:
         return self.only(np.unique(np.linspace(0, len(self) - 1, most).astype(int)))
 
     def sample(self, most: int) -> np.ndarray:
@@ -42,7 +42,7 @@ class Frames:
         frames = self.thinned(most)
         return np.array([frames[index] for index in range(len(frames))])
 
-    def mapped(self, change: Callable[[np.ndarray], np.ndarray], name: str) -> "Frames":
+    def mapped(self, change: Callable[[np.ndarray], np.ndarray], name: str) -> Frames:
         """With `change` made to each frame as it is read. `name` must tell that change from any other."""
         return replace(self, read=lambda index: change(self.read(index)), source=digest(self.source, name))
 

@@ -23,7 +23,7 @@ class Header:
     units: list[str]
 
     @staticmethod
-    def of(line: str) -> "Header":
+    def of(line: str) -> Header:
         line = line.lower().replace("\N{GREEK SMALL LETTER MU}", "u").lstrip("#%/ \t\"'").replace('"', "").rstrip(",;|")
         bare = _UNIT.sub("", line).strip()
         separator = next((mark for mark in ";,|\t" if mark in bare), r"\s+(?![\s\[(])")

@@ -18,7 +18,7 @@ class Plates:
     cold: np.ndarray
 
     @staticmethod
-    def of(hot: Frames, cold: Frames) -> "Plates":
+    def of(hot: Frames, cold: Frames) -> Plates:
         return Plates(*(np.asarray(frames.sample(MOST_FRAMES).mean(0)) for frames in (hot, cold)))
 
     @property

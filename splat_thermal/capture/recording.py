@@ -43,10 +43,10 @@ class Stream:
     def stills(self) -> bool:
         return self.period > STILLS_APART
 
-    def only(self, keep: np.ndarray) -> "Stream":
+    def only(self, keep: np.ndarray) -> Stream:
         return replace(self, frames=self.frames.only(keep), stamps_ns=self.stamps_ns[keep])
 
-    def scaled(self, scale: float) -> "Stream":
+    def scaled(self, scale: float) -> Stream:
         lens, mask = self.lens.scaled(scale), self.mask
         size = lens.width, lens.height
         if mask is not None:  # A pixel that holds any of what is covered is covered.
@@ -74,7 +74,7 @@ class Capture:
     thermal: Stream
     poses: Poses | None  # The thermal camera's. If none were given, `sfm.placing.place` finds them.
     mono: tuple[Stream, ...] = ()
-    slow: "Capture | None" = None  # A slow pass through the same place, in the same world frame.
+    slow: Capture | None = None  # A slow pass through the same place, in the same world frame.
     simulated: bool = False
     notes: tuple[str, ...] = ()  # What the user should know of how it was read.
     imu: Imu | None = None
@@ -92,7 +92,7 @@ class Capture:
         assert self.poses is not None, "The capture has not been placed."
         return self.poses
 
-    def noting(self, note: str) -> "Capture":
+    def noting(self, note: str) -> Capture:
         return replace(self, notes=(*self.notes, note))
 
 

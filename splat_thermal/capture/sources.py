@@ -28,7 +28,7 @@ class Place:
     part: str = ""
 
     @staticmethod
-    def of(text: str, home: "Place | None" = None) -> "Place":
+    def of(text: str, home: Place | None = None) -> Place:
         """From PATH or PATH:PART. What is no path, and begins as a topic does, is a topic of the bag at `home`."""
         for cut in [len(text), *(at for at, letter in enumerate(text) if letter == ":" and at > 1)]:
             if os.path.exists(text[:cut]):  # noqa: PTH110 (Path's raises on a long name)

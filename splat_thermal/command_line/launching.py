@@ -94,7 +94,7 @@ def _sweep(schema: type, job: Job, arguments: list[str]) -> None:
     try:
         defaults = ["--multirun", f"hydra.sweep.dir={quoted(str(shared))}", *defaults]
         _hydra(schema, partial(_point, job, shared, slots), [*defaults, *arguments])
-    except (HydraException, OmegaConfBaseException):
+    except HydraException, OmegaConfBaseException:
         raise
     except Exception as error:  # A launcher's own: a process was killed, or the queue refused it.
         lost = f"It did not report back. {told(error)}"

@@ -23,7 +23,7 @@ class Splats:
 
     @staticmethod
     @torch.no_grad()
-    def of(model: Model, framing: Similarity, keep: np.ndarray | bool = True) -> "Splats":
+    def of(model: Model, framing: Similarity, keep: np.ndarray | bool = True) -> Splats:
         """Without those that hold a NaN."""
         gaussians = model.gaussians
         counts = model.units.to_counts(model.sensor.response.at_level(gaussians.table[VALUE], None)).cpu().numpy()

@@ -21,7 +21,7 @@ class Samples:
     exact: bool = False  # Each moment has one pose for all rows, and is to be rendered on its own.
 
     @staticmethod
-    def instant(world_from_camera: Tensor, lens: Lens, like: Tensor) -> "Samples":
+    def instant(world_from_camera: Tensor, lens: Lens, like: Tensor) -> Samples:
         """A whole view from one pose, with its rays on the device of `like`."""
         poses, ones = world_from_camera.expand(lens.height, 1, 3, 4), world_from_camera.new_ones(lens.height, 1)
         return Samples(lens.rays.permute(2, 0, 1).to(like), poses, ones, ones, lens.focal, exact=True)

@@ -1,11 +1,11 @@
 """The kinds of scene that a model can hold, and how each is stored."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from splat_thermal.fields.gaussians import Gaussians
 from splat_thermal.fields.nerf.field import Nerf
 
-AnyField: TypeAlias = Gaussians | Nerf
+type AnyField = Gaussians | Nerf
 
 
 def field_state(field: AnyField) -> dict[str, Any]:

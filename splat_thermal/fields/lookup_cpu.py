@@ -4,7 +4,7 @@ Each stage goes over a whole row before the next begins, so that no read has to 
 """
 
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numba
 import numpy as np
@@ -32,7 +32,7 @@ from splat_thermal.raster.lanes import (
     where,
 )
 
-Array: TypeAlias = np.ndarray
+type Array = np.ndarray
 MOST_COPIES = 8  # Each thread of the backward pass adds into a copy of the key views of its own.
 # The rows of the scratch memory. A sample's square of four pixels has two pairs of shares, which take two rows each.
 RAY_X, RAY_Y, DEPTH, PAST_X, PAST_Y, SUM, UPPER, LOWER, LINES = 0, 1, 2, 3, 4, 5, 6, 8, 10

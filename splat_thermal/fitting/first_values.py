@@ -37,7 +37,7 @@ class FirstValues:
     def posed(self, stream: Stream, trajectory: Trajectory) -> Posed:
         return Posed(stream, trajectory, self.time_offset + self.timing.delay - self.timing.tau, self.timing.readout)
 
-    def without(self, untold: list[str]) -> "FirstValues":
+    def without(self, untold: list[str]) -> FirstValues:
         """With the values that cannot be told switched off, and each frame's mean moment where it was found."""
         timing = replace(self.timing, **{name: 0.0 for name in ("tau", "readout") if name in untold})
         return replace(

@@ -160,7 +160,7 @@ class Model:
         }
 
     @staticmethod
-    def from_state(state: dict[str, Any], device: torch.device) -> "Model":
+    def from_state(state: dict[str, Any], device: torch.device) -> Model:
         footage = Footage(**state["footage"] | {"values": Values(**state["footage"].get("values", {}))})
         trajectory = Trajectory(**state["trajectory"])
         motion = Motion(trajectory, np.array(footage.stamps_ns), state["depth"])

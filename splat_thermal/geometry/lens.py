@@ -73,13 +73,13 @@ class Lens:
     def usable(self) -> Tensor:
         return self._grid[1]
 
-    def scaled(self, scale: float) -> "Lens":
+    def scaled(self, scale: float) -> Lens:
         width, height = max(round(self.width * scale), 1), max(round(self.height * scale), 1)
         (fx, fy, cx, cy), sx, sy = self.intrinsics, width / self.width, height / self.height
         intrinsics = fx * sx, fy * sy, (cx + 0.5) * sx - 0.5, (cy + 0.5) * sy - 0.5
         return replace(self, width=width, height=height, intrinsics=intrinsics)
 
-    def nudged(self, changes: np.ndarray) -> "Lens":
+    def nudged(self, changes: np.ndarray) -> Lens:
         """With the focal length, the centre, k1 and k2 changed, each by about `changes [5]` pixels at the corners."""
         (fx, fy, cx, cy), (k1, k2, *rest) = self.intrinsics, self.coefficients
         corner = np.hypot(self.width, self.height) / 2
@@ -89,7 +89,7 @@ class Lens:
         coefficients = k1 + first / (corner * square), k2 + second / (corner * square**2), *rest
         return replace(self, intrinsics=tuple(map(float, intrinsics)), coefficients=tuple(map(float, coefficients)))
 
-    def undistorted(self) -> "Lens":
+    def undistorted(self) -> Lens:
         """The widest pinhole of this size with no empty pixels, as OpenCV finds it."""
         size, coefficients = (self.width, self.height), np.array(self.coefficients, np.float64)
         if self.model == "equidistant":

@@ -40,6 +40,6 @@ class Poses:
     stamps_ns: np.ndarray  # [N] int64, rising
     world_from_camera: np.ndarray  # [N, 4, 4]
 
-    def of(self, camera_from_other: np.ndarray) -> "Poses":
+    def of(self, camera_from_other: np.ndarray) -> Poses:
         """The poses of another camera on the same rig."""
         return Poses(self.stamps_ns, self.world_from_camera @ camera_from_other)

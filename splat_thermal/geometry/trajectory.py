@@ -29,7 +29,7 @@ class Trajectory:
     runs: Tensor  # [S, 2]: the first and last time of each unbroken run of poses
 
     @staticmethod
-    def through(poses: Poses, origin: np.ndarray | None = None) -> "Trajectory":
+    def through(poses: Poses, origin: np.ndarray | None = None) -> Trajectory:
         epoch_ns = int(poses.stamps_ns[0])
         times = (poses.stamps_ns - epoch_ns) * 1e-9
         positions = poses.world_from_camera[:, :3, 3]

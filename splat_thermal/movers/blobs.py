@@ -51,11 +51,11 @@ class Blob:
         """`[2]`: whether it reaches the frame's rim in x and in y."""
         return (self.box[0] <= 0) | (self.box[1] >= size)
 
-    def shared(self, other: "Blob") -> int:
+    def shared(self, other: Blob) -> int:
         box = np.array([np.maximum(self.box[0], other.box[0]), np.minimum(self.box[1], other.box[1])])
         return int((self.mask(box) * other.mask(box)).sum()) if (box[1] > box[0]).all() else 0
 
-    def parts(self, mask: np.ndarray) -> list["Blob"]:
+    def parts(self, mask: np.ndarray) -> list[Blob]:
         """What a `mask` over its box leaves of it, without slivers."""
         solid, parts = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, _NEAR[:3, :3]), []
         for outline in cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:

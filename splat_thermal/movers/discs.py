@@ -46,19 +46,19 @@ class Disc:
     def speed(self) -> float:
         return float(np.linalg.norm(self.numbers[VELOCITY]))
 
-    def at(self, time: float) -> "Disc":
+    def at(self, time: float) -> Disc:
         numbers, since = self.numbers.copy(), time - self.time
         numbers[PLACE] += since * (numbers[VELOCITY] + since * numbers[ACCELERATION] / 2)
         numbers[VELOCITY] += since * numbers[ACCELERATION]
         numbers[RADIUS] = max(numbers[RADIUS] + since * numbers[GROWTH], LEAST_RADIUS)
         return Disc(time, numbers)
 
-    def having(self, which: slice | int, value: np.ndarray | float) -> "Disc":
+    def having(self, which: slice | int, value: np.ndarray | float) -> Disc:
         numbers = self.numbers.copy()
         numbers[which] = value
         return Disc(self.time, numbers)
 
-    def seen_in(self, seen: Sighting, later: float = 0.0) -> "Disc":
+    def seen_in(self, seen: Sighting, later: float = 0.0) -> Disc:
         """At the mean moment of the row that it is in, or so much `later`."""
         disc = self.at(seen.time)
         for _ in range(3):
@@ -87,7 +87,7 @@ class Disc:
         masks = self.masks(evidence.places, evidence.times)[0]
         return (masks * evidence.weights * (self.numbers[VALUE] - evidence.backgrounds)).sum(1)
 
-    def fitted(self, evidence: Evidence, spreads: np.ndarray) -> "Disc":
+    def fitted(self, evidence: Evidence, spreads: np.ndarray) -> Disc:
         """By Gauss-Newton on Cauchy's loss. `spreads [9]` say how far each number is likely to be from its own."""
         disc, credit = self, min(INDEPENDENT / max(len(evidence.noises), 1), 0.5)
         for left in range(ROUNDS)[::-1]:

@@ -26,7 +26,7 @@ PLAIN, UNEXPLAINED = 0.03, 0.1  # A disc that leaves less than the first is enou
 SHAPELESS = 3.0  # A radius in pixels, below which no shape can be told.
 
 
-def sharpened(clip: Clip, blobs: list[Blob], others: list[list[Blob]], discs: dict[Blob, Disc]) -> "list[Sharp] | None":
+def sharpened(clip: Clip, blobs: list[Blob], others: list[list[Blob]], discs: dict[Blob, Disc]) -> list[Sharp] | None:
     """One for each blob, or None if they are slow or no rigid thing explains them. `others` are each frame's rest."""
     sightings, known = [clip.sight(blob.frame) for blob in blobs], [discs[blob] for blob in blobs if blob in discs]
     moments = np.array([seen.time + seen.moment(blob.centre[1]) for blob, seen in zip(blobs, sightings, strict=True)])

@@ -24,7 +24,7 @@ class Match:
     shift: np.ndarray  # [2]
 
     @staticmethod
-    def of(blob: Blob, own: Sighting, other: Blob, theirs: Sighting) -> "Match":
+    def of(blob: Blob, own: Sighting, other: Blob, theirs: Sighting) -> Match:
         guess, reach = (other.centre - blob.centre).round().astype(int), 3 + np.ptp(blob.box, axis=0) // 5
         searched = window(theirs.images[0], blob.grown(reach) + guess)
         costs = cv2.matchTemplate(searched, window(own.images[0], blob.box), cv2.TM_SQDIFF, mask=blob.mask(blob.box))

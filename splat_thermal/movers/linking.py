@@ -85,7 +85,7 @@ class Chain:
         track = bool(strong.mean() > 0.5 or (steady and stark.mean() > 0.5))
         return kept or steady or track, track
 
-    def _longest_stretch(self, gaze: Gaze) -> "Chain":
+    def _longest_stretch(self, gaze: Gaze) -> Chain:
         """Between leaps. A disc that leaps from one still speck to another has not travelled."""
         steps = np.linalg.norm(self.steps(gaze.times), axis=1)
         leaps = 1 + np.flatnonzero(steps > LEAP * np.median(steps) + 1)

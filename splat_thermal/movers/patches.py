@@ -28,7 +28,7 @@ class Patch:
     shape: tuple[int, ...] = ()
     packed: bytes = b""
 
-    def holding(self, layers: np.ndarray) -> "Patch":
+    def holding(self, layers: np.ndarray) -> Patch:
         """`layers [h, w, 2]` are its values times its mask, and its mask."""
         planes = np.ascontiguousarray(layers, "<f2").view(np.uint8).reshape(-1, 4).T
         return replace(self, shape=layers.shape[:2], packed=zlib.compress(planes.tobytes(), 1))
@@ -92,7 +92,7 @@ class Movers:
         return {"table": torch.from_numpy(np.array(rows)), "packed": torch.from_numpy(packed)}
 
     @staticmethod
-    def from_state(state: dict[str, Any] | None) -> "Movers":
+    def from_state(state: dict[str, Any] | None) -> Movers:
         movers = Movers()
         for row in state["table"].numpy() if state else ():
             assert state

@@ -40,7 +40,7 @@ class Sighting:
         residual: np.ndarray,
         usable: np.ndarray,
         delay: float,
-    ) -> "Sighting":
+    ) -> Sighting:
         """`residual` is the `target` less its prediction."""
         kernel, response, frame = sensor.kernel(request), sensor.response, request.frame
         carried = kernel.carried.float()

@@ -27,7 +27,7 @@ class Palette:
     values: Values = Values()
 
     @staticmethod
-    def of(footage: Footage, name: str = "grey", low: float | None = None, high: float | None = None) -> "Palette":
+    def of(footage: Footage, name: str = "grey", low: float | None = None, high: float | None = None) -> Palette:
         """An end that is not given is that of the recording's display range."""
         black, white = footage.values.shown(np.array(footage.display, np.float64)).tolist()
         low, high = black if low is None else low, white if high is None else high

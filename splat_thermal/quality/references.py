@@ -54,7 +54,7 @@ class References:
     notes: tuple[str, ...] = ()
 
     @staticmethod
-    def of(kind: str, frames: np.ndarray, images: Frames, lens: Lens, data: DataSettings) -> "References":
+    def of(kind: str, frames: np.ndarray, images: Frames, lens: Lens, data: DataSettings) -> References:
         images = replace(images, size=(lens.width, lens.height))
         sample = images.sample(16)
         low, middle, high = np.percentile(sample, [0.5, 50, 99.5]).tolist()
@@ -78,10 +78,10 @@ class References:
         chosen = [self.lens] * (self.kind == "named")  # Any other kind's lens follows from the recording.
         return digest(self.kind, self.frames.tobytes(), self.images.identity, self.counts, self.peak, *chosen)
 
-    def only(self, keep: np.ndarray) -> "References":
+    def only(self, keep: np.ndarray) -> References:
         return replace(self, frames=self.frames[keep], images=self.images.only(keep))
 
-    def thinned(self, most: int) -> "References":
+    def thinned(self, most: int) -> References:
         return self.only(np.unique(np.linspace(0, len(self) - 1, most).round().astype(int)))
 
 

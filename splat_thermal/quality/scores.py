@@ -29,7 +29,7 @@ class Subject:
     model: Model | None = None
 
     @staticmethod
-    def of(model: Model) -> "Subject":
+    def of(model: Model) -> Subject:
         return Subject(model.picture, model)
 
     def image(self, frame: int, references: References, restored: bool = False) -> np.ndarray:

@@ -9,7 +9,7 @@ Numba's disk cache watches only a kernel's own file: after a change here, delete
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numba
 import numpy as np
@@ -18,7 +18,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 16
-Lanes: TypeAlias = Any
+type Lanes = Any
 
 _F32, _I32 = ir.FloatType(), ir.IntType(32)
 _FLOATS, _INTS, _BITS = (ir.VectorType(element, WIDTH) for element in (_F32, _I32, ir.IntType(1)))

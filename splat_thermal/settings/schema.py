@@ -6,11 +6,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import Field, field, fields, is_dataclass
 from difflib import get_close_matches
 from functools import reduce
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 from splat_thermal.errors import InputError
-
-Settings = TypeVar("Settings")
 
 
 def setting(default: Any, words: str, *, path: bool = False, hidden: bool = False) -> Any:
@@ -50,7 +48,7 @@ def check_name(name: str, known: Collection[str]) -> None:
         raise InputError(f"There is no setting {name}. {advice}")
 
 
-def assigned(settings: Settings, values: Mapping[str, Any]) -> Settings:
+def assigned[Settings](settings: Settings, values: Mapping[str, Any]) -> Settings:
     """`settings`, with Python's `values` put in by their dotted names. They become plain, as checkpoints need."""
     known = declared(settings)
     for name, value in values.items():

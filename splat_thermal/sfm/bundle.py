@@ -59,7 +59,7 @@ class Bundle:
     def errors(self) -> np.ndarray:
         return np.linalg.norm(self.misses(self.local(), self.motion()), axis=1)
 
-    def sharing(self, change: np.ndarray) -> "Bundle":
+    def sharing(self, change: np.ndarray) -> Bundle:
         """With the shared unknowns changed by `change [7]`."""
         zoom, aspect, across, down, k1, k2, readout = change.tolist()
         (fx, fy, cx, cy), width = self.lens.intrinsics, self.lens.width
@@ -68,7 +68,7 @@ class Bundle:
         lens = replace(self.lens, intrinsics=tuple(map(float, intrinsics)), coefficients=tuple(coefficients))
         return replace(self, lens=lens, readout=self.readout + readout)
 
-    def moved(self, twists: np.ndarray, shifts: np.ndarray) -> "Bundle":
+    def moved(self, twists: np.ndarray, shifts: np.ndarray) -> Bundle:
         """With each camera turned about its own axes and shifted by `twists [N, 6]`, and the points by `shifts`."""
         old = self.poses.world_from_camera
         new = rigid(old[:, :3, :3] @ Rotation.from_rotvec(twists[:, :3]).as_matrix(), old[:, :3, 3] + twists[:, 3:])

@@ -27,7 +27,7 @@ class _Layer:
     most: int  # Of those, in one frame.
 
     @staticmethod
-    def of(thermal: Posed, stride: float, share: float = 1.0, most: float = np.inf) -> "_Layer":
+    def of(thermal: Posed, stride: float, share: float = 1.0, most: float = np.inf) -> _Layer:
         sides, mask = thermal.stream.frames.size, thermal.stream.mask
         axes = (np.arange(min(stride, side) / 2, side, stride) - 0.5 for side in sides)
         grid = np.stack(np.meshgrid(*axes), -1).reshape(-1, 2)

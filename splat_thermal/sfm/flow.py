@@ -73,7 +73,7 @@ class Flow:
     steps: np.ndarray  # [N - 1, 3, 3]: homographies
 
     @staticmethod
-    def of(stream: Stream) -> "Flow":
+    def of(stream: Stream) -> Flow:
         scale = min(SIDE / max(stream.frames.size), 1)
         small, probes = stream.scaled(scale).frames, grid(stream.frames.size, PROBES)
         start, enlarge = grid(small.size, PROBES), np.divide(stream.frames.size, small.size)

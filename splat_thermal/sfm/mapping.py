@@ -36,7 +36,7 @@ class Tracked:
     readout: float
 
     @staticmethod
-    def of(cleared: Cleared, readout: float = 0.0, keys: Container[int] = ()) -> "Tracked":
+    def of(cleared: Cleared, readout: float = 0.0, keys: Container[int] = ()) -> Tracked:
         corners, keyframes = track(cleared, keys)
 
         def found_in(shot: tuple[int, np.ndarray]) -> Features:

@@ -27,16 +27,16 @@ class Seeds:
     def __len__(self) -> int:
         return len(self.points)
 
-    def only(self, keep: np.ndarray | slice) -> "Seeds":
+    def only(self, keep: np.ndarray | slice) -> Seeds:
         return Seeds(*(getattr(self, f.name)[keep] for f in fields(self)))
 
-    def spaced(self, pixels: float) -> "Seeds":
+    def spaced(self, pixels: float) -> Seeds:
         return replace(self, spacings=np.full(len(self), pixels))
 
-    def thinned(self, most: int) -> "Seeds":
+    def thinned(self, most: int) -> Seeds:
         return self.only(slice(None, None, -(-len(self) // most)))
 
-    def __add__(self, other: "Seeds") -> "Seeds":
+    def __add__(self, other: Seeds) -> Seeds:
         return Seeds(*(np.concatenate([getattr(self, f.name), getattr(other, f.name)]) for f in fields(self)))
 
 

@@ -34,7 +34,7 @@ class Pairs:
     def __len__(self) -> int:
         return self.frames.shape[1]
 
-    def only(self, keep: np.ndarray | slice) -> "Pairs":
+    def only(self, keep: np.ndarray | slice) -> Pairs:
         return Pairs(self.posed, self.frames[:, keep], self.rows[:, keep], self.rays[:, keep])
 
     @property

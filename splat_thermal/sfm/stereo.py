@@ -84,7 +84,7 @@ class _Rectified:
     maps: list[tuple[tuple[int, int], np.ndarray]]  # For each camera: a size to reduce to, and pixels [H, W, 2] in that
 
     @staticmethod
-    def of(cameras: Sequence[Posed]) -> "_Rectified":
+    def of(cameras: Sequence[Posed]) -> _Rectified:
         lever, left = _lever(cameras), cameras[0].stream
         x, y = (axis / np.linalg.norm(axis) for axis in (lever, np.cross([0, 0, 1], lever)))
         turn = np.stack([x, y, np.cross(x, y)], 1)

@@ -32,14 +32,14 @@ class Sightings:
     def __len__(self) -> int:
         return len(self.frames)
 
-    def only(self, keep: np.ndarray | slice) -> "Sightings":
+    def only(self, keep: np.ndarray | slice) -> Sightings:
         return Sightings(self.frames[keep], self.points[keep], self.pixels[keep])
 
-    def of(self, frame: int) -> "Sightings":
+    def of(self, frame: int) -> Sightings:
         return self.only(slice(*np.searchsorted(self.frames, [frame, frame + 1])))
 
     @staticmethod
-    def join(parts: "list[Sightings]") -> "Sightings":
+    def join(parts: list[Sightings]) -> Sightings:
         whole = Sightings(*map(np.concatenate, zip(*((p.frames, p.points, p.pixels) for p in parts), strict=True)))
         return whole.only(whole.frames.argsort(kind="stable"))
 

@@ -41,7 +41,7 @@ class Camera:
         across, down = (rays[1:-1, 2:] - rays[1:-1, :-2]) / 2, (rays[2:, 1:-1] - rays[:-2, 1:-1]) / 2
         return np.stack([rays[1:-1, 1:-1], across, down], -1).astype(np.float32)
 
-    def undistorted(self) -> "Camera":
+    def undistorted(self) -> Camera:
         """The pinhole camera of the true views, of the same size, cropped by OpenCV to what the lens sees."""
         distortion = np.array(self.distortion)
         if self.lens == "equidistant":

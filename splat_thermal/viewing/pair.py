@@ -20,13 +20,13 @@ class Pair:
     movers: list[Patch]
 
     @staticmethod
-    def of(scene: Scene, frame: int, scale: float) -> "Pair":
+    def of(scene: Scene, frame: int, scale: float) -> Pair:
         """The restored one is drawn at `scale`, and enlarged."""
         model, lens = scene.model, scene.model.lens
         restored = model.picture(frame, lens if scale == 1 else lens.scaled(scale))
         try:
             raw = {} if isinstance(scene.raw, str) else {"Raw": scene.raw[frame]}
-        except (InputError, OSError):  # The recording has gone since it was opened.
+        except InputError, OSError:  # The recording has gone since it was opened.
             raw = {}
         return Pair(raw | {"Restored": cv2.resize(restored, (lens.width, lens.height))}, model.movers.at(frame))
 

@@ -30,7 +30,7 @@ def test_scores_are_those_of_the_restored_files_and_of_train(command, evaluate, 
     restored = np.array([cv2.imread(f"frames/{stamp}.png", cv2.IMREAD_UNCHANGED) for stamp in stamps], float)
     ours, theirs = (np.round((x.clip(22884, 23486) - 22884) * (255 / 602)).astype(np.uint8) for x in (restored, truths))
     assert scores["psnr"] == pytest.approx(np.mean(10 * np.log10(600**2 / np.square(restored - truths).mean((1, 2)))))
-    assert scores["ssim"] == pytest.approx(np.mean(list(map(structural_similarity, ours, theirs))))
+    assert scores["ssim"] == pytest.approx(np.mean(list(map(structural_similarity, ours, theirs, strict=True))))
     assert (scores["kind"], scores["simulated"], scores["frames"], scores["peak"]) == ("truth", True, 16, 600)
     assert scores["psnr"] == json.loads((small_run / "metrics.json").read_text())["truth"]["psnr"]
 

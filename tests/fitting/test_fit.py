@@ -33,7 +33,7 @@ def finished(fit):
 
 def same(a, b):
     ours, theirs = ([*fit.model.field.parameters(), *fit.model.sensor.parameters()] for fit in (a, b))
-    return all(map(torch.equal, ours, theirs))
+    return all(map(torch.equal, ours, theirs, strict=True))
 
 
 def test_a_seed_gives_one_result_and_another_seed_another(small_settings):

@@ -29,7 +29,7 @@ class Tree:
     def identity(self) -> str:
         return digest(*(file.read_bytes() for file in self.files))
 
-    def using(self, **environment: object) -> "Tree":
+    def using(self, **environment: object) -> Tree:
         return replace(self, environment=self.environment | {name: str(value) for name, value in environment.items()})
 
     def python(self, *arguments: str, until: str | None = None) -> tuple[float, str]:

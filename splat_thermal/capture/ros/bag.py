@@ -67,7 +67,7 @@ def bag_files(path: Path) -> list[Path]:
         return natsorted(file for file in names if file.name[0] != ".")
 
 
-def open_bag(path: Path) -> "Bag":
+def open_bag(path: Path) -> Bag:
     with reading(path, "the bag"):
         files = bag_files(path) + list(path.glob("metadata.yaml"))
         for file in files:

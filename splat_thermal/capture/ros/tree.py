@@ -35,7 +35,7 @@ class Tree:
     links: dict[str, Link]  # By the child's name.
 
     @staticmethod
-    def of(bag: Bag) -> "Tree":
+    def of(bag: Bag) -> Tree:
         """A link is fixed if it is on /tf_static or never changes. Of a frame's two parents, the busier counts."""
         tables = [entry for topic in bag.topics(TRANSFORMS) for entry in bag.tables(topic).items()]
         links = {}

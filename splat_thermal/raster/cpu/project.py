@@ -4,8 +4,6 @@ The table is cut into `CHUNKS` runs of columns, whatever the number of threads. 
 *slots*, one for each splat that touches the tile, so no two threads share a sum and results repeat exactly.
 """
 
-from typing import TypeAlias
-
 import numpy as np
 from numba import prange
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -44,8 +42,8 @@ FIELDS = 12
 # then the gradient of the value, and padding.
 SUMS = 8
 
-Array: TypeAlias = np.ndarray
-Triple: TypeAlias = tuple[Lanes, Lanes, Lanes]
+type Array = np.ndarray
+type Triple = tuple[Lanes, Lanes, Lanes]
 
 
 @inline
