@@ -16,7 +16,13 @@ NAMES = {"alex": "AlexNet", "vgg": "VGG"}
 ALEXNET_URL = "https://download.pytorch.org/models/alexnet-owt-7be5be79.pth"
 VGG_REPOSITORY = "timm/vgg16.tv_in1k"  # torchvision's VGG-16.
 SOURCES = {"alex": ALEXNET_URL, "vgg": f"model.safetensors from huggingface.co/{VGG_REPOSITORY}"}
-PUBLISHED = {"alex": ("7be5be79", "4df8aa71"), "vgg": ("397923af", "57b02691")}  # How those files' SHA-256 begin.
+PUBLISHED = {  # The SHA-256 of those files, and of torchvision's own VGG-16.
+    "alex": ("7be5be791159472b1fbf3c69796f7cb30dca7ad8466c2df70058c37116cdee02",),
+    "vgg": (
+        "57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
+        "397923af8e79cdbb6a7127f12361acd7a2f83e06b05044ddf496e83de57a5bf0",
+    ),
+}
 PATIENCE = 10  # Seconds for which a hub may be silent.
 SMALLEST_SIDE = 32
 
@@ -40,46 +46,47 @@ def load_perceptual(net: str, file: str | None, device: torch.device) -> Percept
     """Weights that cannot be had give a `Perceptual` that says so."""
     name = NAMES[net]
     try:
-        metric = _metric(net, _read(Path(file)) if file else _download(net)).to(device)
+        weights, published = _read(Path(file) if file else _download(net), net)
+        metric = _metric(net, weights).to(device)
     except Exception as error:  # The hubs' clients and the two readers have many kinds.
         cause = str(error).strip().partition("\n")[0][:160].rstrip(".:") or type(error).__name__
         problem = f"{file} does not hold {name}'s weights" if file else f"{name}'s weights cannot be downloaded"
         fix = f"Fetch {SOURCES[net]} and name it with lpips_weights=FILE, or choose another network with lpips=."
         return Perceptual(name, missing=f"{problem} ({cause}). {fix}")
-    if file:
-        with Path(file).open("rb") as content:
-            if not hashlib.file_digest(content, "sha256").hexdigest().startswith(PUBLISHED[net]):
-                name = f"{name} with unverified weights"
-    return Perceptual(name, metric)
+    return Perceptual(name if published else f"{name} with unverified weights", metric)
 
 
-def _download(net: str) -> dict[str, Tensor]:
+def _download(net: str) -> Path:
     """Into the hub's own cache, where other programs may have left them."""
     if net == "vgg":
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
         known = try_to_load_from_cache(VGG_REPOSITORY, "model.safetensors")
-        return _read(Path(known if isinstance(known, str) else hf_hub_download(VGG_REPOSITORY, "model.safetensors")))
-    before = socket.getdefaulttimeout()
-    socket.setdefaulttimeout(PATIENCE)  # torch.hub has no time limit of its own.
-    try:
-        return torch.hub.load_state_dict_from_url(ALEXNET_URL, map_location="cpu", check_hash=True, weights_only=True)
-    finally:
-        socket.setdefaulttimeout(before)
+        return Path(known if isinstance(known, str) else hf_hub_download(VGG_REPOSITORY, "model.safetensors"))
+    path, before = Path(torch.hub.get_dir(), "checkpoints", Path(ALEXNET_URL).name), socket.getdefaulttimeout()
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        socket.setdefaulttimeout(PATIENCE)  # torch.hub has no time limit of its own.
+        try:
+            torch.hub.download_url_to_file(ALEXNET_URL, str(path), PUBLISHED[net][0])
+        finally:
+            socket.setdefaulttimeout(before)
+    return path
 
 
-def _read(path: Path) -> dict[str, Tensor]:
-    if path.suffix == ".safetensors":
-        from safetensors import safe_open
+def _read(path: Path, net: str) -> tuple[dict[str, Tensor], bool]:
+    """The weights, and whether the file is a published one. Only that may be in torch's old format, which runs code."""
+    with path.open("rb") as content:
+        published = hashlib.file_digest(content, "sha256").hexdigest() in PUBLISHED[net]
+        if path.suffix == ".safetensors":
+            from safetensors.torch import load_file
 
-        with safe_open(path, "pt") as file:
-            return {name: file.get_tensor(name) for name in file.keys() if name.startswith("features.")}  # noqa: SIM118
-    try:
-        return torch.load(path, map_location="cpu", weights_only=True)
-    except OSError:
-        raise
-    except Exception as error:  # What torch says of it advises loading the file unsafely.
-        raise ValueError("it is damaged, or holds more than tensors") from error
+            return load_file(path), published
+        content.seek(0)
+        try:
+            return torch.load(content, map_location="cpu", weights_only=not published), published
+        except Exception as error:  # What torch says of it advises loading the file unsafely.
+            raise ValueError("it is damaged, predates torch 1.6, or holds more than tensors") from error
 
 
 def _metric(net: str, weights: dict[str, Tensor]) -> nn.Module:
@@ -92,6 +99,7 @@ def _metric(net: str, weights: dict[str, Tensor]) -> nn.Module:
     if any(getattr(trunk[name], "shape", None) != part.shape for name, part in metric.net.state_dict().items()):
         raise ValueError("its layers are another network's")
     metric.net.load_state_dict(trunk, assign=True)
-    heads = torch.load(str(files("lpips") / f"weights/v0.1/{net}.pth"), map_location="cpu", weights_only=True)
+    # The package's own file is in the old format too, and is as trusted as its code.
+    heads = torch.load(str(files("lpips") / f"weights/v0.1/{net}.pth"), map_location="cpu", weights_only=False)
     metric.load_state_dict(heads, strict=False, assign=True)
     return metric.float()

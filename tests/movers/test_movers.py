@@ -1,6 +1,8 @@
 import csv
 import shutil
 from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
 
 import cv2
 import h5py
@@ -79,10 +81,10 @@ def test_a_ball_stays_sharp_and_apart_as_it_crosses_the_figure(walked):
 def test_the_track_is_in_the_table_and_the_report(walked):
     run = walked[0]
     with (run / "tracks.csv").open() as file:
-        rows = [row for row in csv.DictReader(file) if row["track"] == "1"]
+        rows = max(([*rows] for _, rows in groupby(csv.DictReader(file), itemgetter("track"))), key=len)
     assert len(rows) > 25
     assert np.median([float(row["value"]) for row in rows]) == pytest.approx(23_400, abs=80)
-    assert "Track 1 lasts" in (run / "report.html").read_text()
+    assert f"Track {rows[0]['track']} lasts" in (run / "report.html").read_text()
 
 
 def test_the_api_and_the_scores_have_the_same_picture(walked):

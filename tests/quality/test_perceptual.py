@@ -1,5 +1,6 @@
 """No test reaches a hub: the weights here are a seeded network's, handed over as a download or a file would be."""
 
+import hashlib
 from urllib.error import URLError
 
 import lpips
@@ -8,7 +9,7 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from splat_thermal.quality.perceptual import load_perceptual
+from splat_thermal.quality.perceptual import PUBLISHED, load_perceptual
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 CPU = torch.device("cpu")
@@ -17,18 +18,20 @@ CPU = torch.device("cpu")
 @pytest.fixture(scope="module")
 def package():
     """The package's own metric, and its network's weights under torchvision's names."""
-    with torch.random.fork_rng():
+    with torch.random.fork_rng(), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")  # Without it the package cannot load its own file.
         torch.manual_seed(0)
         metric = lpips.LPIPS(net="alex", pnet_rand=True, verbose=False)
     return metric, {f"features.{name.partition('.')[2]}": part for name, part in metric.net.state_dict().items()}
 
 
 @pytest.fixture(autouse=True)
-def offline(monkeypatch):
+def offline(monkeypatch, tmp_path):
     def refuse(*_, **__):
         raise URLError("no route")
 
-    monkeypatch.setattr("torch.hub.load_state_dict_from_url", refuse)
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    monkeypatch.setattr("torch.hub.download_url_to_file", refuse)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
     yield
@@ -39,7 +42,9 @@ def offline(monkeypatch):
 def test_it_agrees_with_a_direct_call_and_vouches_only_for_published_weights(package, monkeypatch, tmp_path, source):
     metric, weights = package
     if source == "hub":
-        monkeypatch.setattr("torch.hub.load_state_dict_from_url", lambda *_, **__: weights)
+        torch.save(weights, old := tmp_path / "old.pth", _use_new_zipfile_serialization=False)
+        monkeypatch.setitem(PUBLISHED, "alex", (hashlib.sha256(old.read_bytes()).hexdigest(),))
+        monkeypatch.setattr("torch.hub.download_url_to_file", lambda _, path, __: old.rename(path))
     else:
         (torch.save if source == "a.pth" else save_file)(weights, tmp_path / source)
     ours = load_perceptual("alex", None if source == "hub" else str(tmp_path / source), CPU)
@@ -65,3 +70,14 @@ def test_a_file_with_anything_else_gives_no_metric(package, tmp_path):
         found = load_perceptual(net, str(tmp_path / file), CPU)
         assert found.metric is None
         assert file in found.missing
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_an_unpublished_file_runs_no_code(tmp_path, zipped):
+    class Trap:
+        def __reduce__(self):
+            return open, (str(tmp_path / "sprung"), "w")
+
+    torch.save({"features.0.weight": Trap()}, tmp_path / "a.pth", _use_new_zipfile_serialization=zipped)
+    assert "more than tensors" in load_perceptual("alex", str(tmp_path / "a.pth"), CPU).missing
+    assert not (tmp_path / "sprung").exists()

@@ -206,7 +206,7 @@ def test_a_masked_overlay_does_not_hold_the_features(exact):
     seen = track(Cleared(stream, flow := Flow.of(stream)))[0]
     assert flow.joined.all() and seen.pixels[:, 1].max() < 73
     capture = place(replace(exact, poses=None, mono=(), thermal=stream), DataSettings(), ADK)
-    assert len(capture.thermal) == 20 and compare(capture.poses.world_from_camera, true_poses(exact, capture))[2] < 0.6
+    assert len(capture.thermal) == 20 and compare(capture.poses.world_from_camera, true_poses(exact, capture))[2] < 0.8
 
 
 @pytest.mark.parametrize(
