@@ -16,7 +16,8 @@ FINENESS = 0.3  # That factor in a long fit, where further steps gain nothing un
 SOFT_UNTIL = 0.2  # Until then, the scene is softer than the frames.
 ALWAYS_UNTIL, EVERY = 0.1, 3  # Until then all visits calibrate, and afterwards one in so many,
 SOUND = 0.3  # unless the given poses are wrong by more pixels than this.
-SETTLING = 0.4  # The share of the fit, at its end, over which all rates fall.
+SETTLING = 0.4  # The share of the fit, at its end, over which all rates fall,
+SETTLING_BIN_PIXELS = 0.75  # and the kernel's bins are this fine. The scene takes up the blur that coarser ones miss.
 LEAST_STEPS, STEPS_PER_VIEW = 1500, 200
 FEWEST_VISITS, MOST_VISITS = 1.5, 25  # To each frame. With more, a few stills are learned by heart.
 AMPLE_SIGHTINGS = 15  # Frames that show each thing.
@@ -37,12 +38,9 @@ def default_steps(frames: int, views: float) -> int:
     )
 
 
-def care(steps: int, default: int) -> float:
-    """0 within the default length, and 1 from twice that. It makes the key views and the kernel's bins finer."""
-    return min(max(steps / default - 1, 0), 1)
-
-
-def parallax_factor(rough: bool, care: float) -> float:
+def parallax_factor(rough: bool, lengths: float) -> float:
+    """Key views grow finer as a fit goes from one default length to two."""
+    care = min(max(lengths - 1, 0), 1)
     return (ROUGHNESS if rough else 1) ** (1 - care) * FINENESS**care
 
 

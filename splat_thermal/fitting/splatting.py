@@ -22,7 +22,7 @@ from splat_thermal.fitting.model import Model
 from splat_thermal.fitting.probes import like_probes
 from splat_thermal.raster.interface import LOG_SCALE, LOGIT_OPACITY, MEAN, ROWS, VALUE, WXYZ
 from splat_thermal.raster.replay import Replay
-from splat_thermal.sensor.model import MOST_BINS, Request
+from splat_thermal.sensor.model import Request
 from splat_thermal.sensor.response import Units
 from splat_thermal.settings.run import RunSettings
 from splat_thermal.sfm.seeds import Seeds
@@ -63,16 +63,11 @@ class SplatFit(Fit):
         self.adams |= {name: Adam(table, schedule.BETAS) for name, table in model.gaussians.named_parameters()}
         model.gaussians.hole_cost, self.counted = loss.HOLE_COST, loss.counted(self.usable)
 
-    @property
-    def care(self) -> float:
-        return schedule.care(self.steps, self.default_steps)
-
     def request(self, frame: int, may_carry: bool) -> Request:
         request, sensor = super().request(frame, may_carry), self.model.sensor
-        if not self.care:
+        if self.progress < 1 - schedule.SETTLING:
             return request
-        bins = sensor.bin_count(frame, sensor.kernel(request))
-        return replace(request, bins=min(round(bins * (1 + self.care)), MOST_BINS))
+        return replace(request, bins=sensor.bin_count(frame, sensor.kernel(request), schedule.SETTLING_BIN_PIXELS))
 
     def learn(self) -> None:
         lap, place = divmod(self.steps, len(self.fitted))
@@ -131,7 +126,7 @@ class SplatFit(Fit):
         """Key views lie on another grid in each step, lest the scene learn one. `rough` ones are fewer."""
         gaussians, usual = self.model.gaussians, self.model.gaussians.grain
         shift = self.steps * 0.7549 % 1, self.steps * 0.5698 % 1
-        parallax = usual.parallax * schedule.parallax_factor(rough, self.care)
+        parallax = usual.parallax * schedule.parallax_factor(rough, self.steps / self.default_steps)
         gaussians.grain = replace(usual, shift=shift, parallax=parallax)
         try:
             yield

@@ -133,8 +133,8 @@ class Sensor(nn.Module):
         """About how fast the image moves at those frames, in pixels a second."""
         return self.motion.speeds(round(self.timing[2].item(), 2))[frames] * self.lens.focal
 
-    def bin_count(self, frame: int | Tensor, kernel: Kernel) -> int:
-        return min(max(math.ceil(self.speed(frame).mean().item() * kernel.duration / BIN_PIXELS), 1), MOST_BINS)
+    def bin_count(self, frame: int | Tensor, kernel: Kernel, pixels: float = BIN_PIXELS) -> int:
+        return min(max(math.ceil(self.speed(frame).mean().item() * kernel.duration / pixels), 1), MOST_BINS)
 
 
 @cache

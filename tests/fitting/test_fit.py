@@ -15,7 +15,6 @@ from splat_thermal.fitting.run_folder import load_model
 from splat_thermal.fitting.splatting import SplatFit
 from splat_thermal.fitting.start import start_model
 from splat_thermal.jobs.training import train
-from splat_thermal.sensor.model import MOST_BINS
 from splat_thermal.settings.run import TrainSettings
 
 CPU = torch.device("cpu")
@@ -106,16 +105,17 @@ def test_a_gpu_fits_as_the_cpu_does(small_settings):
     assert np.mean(gpu.errors[-50:]) == pytest.approx(np.mean(cpu.errors[-50:]), rel=0.05)
 
 
-def test_a_fit_past_its_default_length_takes_more_keys_and_bins(small_settings):
+def test_a_long_fit_takes_more_keys_and_a_settling_one_more_bins(small_settings):
     fit = new_fit(small_settings(0))
     frame, counts = int(fit.model.sensor.speed(fit.fitted).argmax()), []
-    for lengths in range(3):
+    for lengths, progress in [(0, 0), (1, 0.5), (2, 0.5), (1, 0.9)]:
         fit.steps = lengths * fit.default_steps
+        fit.planned = fit.steps / progress if progress else 1
         with torch.no_grad():
             fit.predict(frame, True, rough=True)
         (plan,) = fit.model.gaussians.drawn.plans
         counts.append((len(plan.corners), plan.chosen.shape[1]))
-    first, usual, long = counts
+    first, usual, long, settling = counts
     assert first == usual
-    assert long[0] > usual[0]
-    assert long[1] == min(2 * usual[1], MOST_BINS) > usual[1]
+    assert long[0] > usual[0] and long[1] == usual[1]
+    assert settling[1] > usual[1]
