@@ -16,6 +16,8 @@ test: install
 install: $(VENV)/.installed
 
 $(VENV)/.installed: pyproject.toml setup.py
+	@test ! -e $(BIN)/python || test "$$($(BIN)/python -V)" = "$$($(PYTHON) -V)" \
+		|| { echo "$(VENV) holds another Python. Delete it, and run make again."; exit 1; }
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --editable '.[test]'
 	touch $@

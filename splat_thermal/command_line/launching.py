@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+import threading
 from argparse import ArgumentParser
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -22,6 +23,7 @@ from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
+from tqdm import tqdm
 
 from splat_thermal.command_line.arguments import groups_of, quoted
 from splat_thermal.errors import InputError
@@ -37,6 +39,7 @@ LOCAL_MINUTES = 30 * 24 * 60  # submitit would end a job after an hour, even one
 
 def launch(schema: type, job: Job, arguments: list[str], sweeps: bool) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises errors, where it would print them with advice of its own.
+    tqdm.set_lock(threading.RLock())  # Its own lock starts a process, which reports a leak if this one is killed.
     ConfigStore.instance().store("schema", schema)
     try:
         if sweeps:

@@ -48,7 +48,7 @@ def read_keys(values: Tensor, inverse_depths: Tensor, batch: Sequence[Samples], 
 def look_up(
     values: Tensor, inverse_depths: Tensor, rays: Tensor, motions: Tensor, chosen: Tensor, weights: Tensor
 ) -> Tensor:
-    if values.is_cuda and not has_triton():
+    if values.is_cuda and not has_triton(values.device):
         return look_up_twin(values, inverse_depths, rays, motions, chosen, weights)
     kernels = import_module(f"{__name__}_{'gpu' if values.is_cuda else 'cpu'}")
     return kernels.LookUp.apply(values, inverse_depths.detach(), rays, motions, chosen, weights)

@@ -9,7 +9,10 @@ from torch import Tensor
 from triton.language import constexpr, tensor
 
 RUN = 128
-SIZES = ["height", "width", "columns", "moments"]  # They change from step to step, and must not compile a kernel anew.
+# These change from step to step, and must not compile a kernel anew.
+kernel = triton.jit(
+    do_not_specialize=["height", "width", "columns", "moments", "steers"], do_not_specialize_on_alignment=["depths"]
+)
 
 
 @triton.jit
@@ -59,7 +62,7 @@ def _pixels(rays: tensor, columns: tensor, run: constexpr) -> tuple:
     return at, real, tl.load(rays + at, real, 0.0), tl.load(rays + tl.num_programs(0) * columns + at, real, 0.0)
 
 
-@triton.jit(do_not_specialize=SIZES)
+@kernel
 def _forward(
     values: tensor,
     depths: tensor,
@@ -94,7 +97,7 @@ def _add_motion(row: tensor, turned: tensor, stepped: tensor, x: tensor, y: tens
     tl.atomic_add(row + 3, tl.sum(stepped), sem="relaxed")
 
 
-@triton.jit(do_not_specialize=SIZES)
+@kernel
 def _backward(
     values: tensor,
     depths: tensor,
@@ -112,7 +115,7 @@ def _backward(
     columns: tensor,
     moments: tensor,
     run: constexpr,
-    steers: constexpr,
+    steers: tensor,
 ) -> None:
     """Only if it `steers` does it find the last three gradients."""
     at, real, x, y = _pixels(rays, columns, run)
@@ -127,7 +130,7 @@ def _backward(
         tl.atomic_add(into + 1, share * fx * (1 - fy), real, sem="relaxed")
         tl.atomic_add(into + width, share * (1 - fx) * fy, real, sem="relaxed")
         tl.atomic_add(into + width + 1, share * fx * fy, real, sem="relaxed")
-        if steers:
+        if steers != 0:
             seen, across, down = _bilinear(values + base + corner, width, fx, fy)
             gx = tl.where((u > 0) & (u < width - 1.001), share * across * scale, 0.0)
             gy = tl.where((v > 0) & (v < height - 1.001), share * down * scale, 0.0)
@@ -139,15 +142,17 @@ def _backward(
             tl.atomic_add(d_weights + sample, tl.sum(pull * seen), sem="relaxed")
             d_x += gx * tl.load(m) + gy * tl.load(m + 4) + turned * tl.load(m + 8)
             d_y += gx * tl.load(m + 1) + gy * tl.load(m + 5) + turned * tl.load(m + 9)
-    if steers:
+    if steers != 0:
         tl.store(d_rays + at, d_x, real)
         tl.store(d_rays + tl.num_programs(0) * columns + at, d_y, real)
 
 
-def _launch(kernel: Any, inputs: list[Tensor], *more: Tensor, **options: bool) -> None:
+def _launch(compiled: Any, inputs: list[Tensor], *more: Tensor, **options: int) -> None:
     (_, height, width), (_, rows, columns), moments = inputs[0].shape, inputs[2].shape, inputs[4].shape[1]
     with torch.cuda.device_of(inputs[0]):
-        kernel[rows, -(-columns // RUN)](*inputs, *more, height, width, columns, moments, RUN, **options)
+        compiled[rows, -(-columns // RUN)](
+            *inputs, *more, height, width, columns, moments, RUN, enable_fp_fusion=True, **options
+        )
 
 
 class LookUp(torch.autograd.Function):
@@ -162,6 +167,6 @@ class LookUp(torch.autograd.Function):
         values, _, rays, motions, _, weights = ctx.inputs
         d_values, steers = torch.zeros_like(values), any(ctx.needs_input_grad[2:])
         others = [torch.zeros_like(each) if steers else each for each in (rays, motions, weights)]
-        _launch(_backward, ctx.inputs, pulls[0].contiguous(), d_values, *others, steers=steers)
+        _launch(_backward, ctx.inputs, pulls[0].contiguous(), d_values, *others, steers=int(steers))
         d_rays, d_motions, d_weights = others if steers else [None] * 3
         return d_values, None, d_rays, d_motions, None, d_weights

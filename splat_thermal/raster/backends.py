@@ -26,9 +26,9 @@ def choose_device(name: str) -> torch.device:
 
 
 @cache
-def has_triton() -> bool:
+def has_triton(device: torch.device) -> bool:
     """It comes with torch on Linux, and needs a recent GPU. Without it, the kernels' twins serve."""
-    return find_spec("triton") is not None and torch.cuda.get_device_capability() >= (8, 0)
+    return find_spec("triton") is not None and torch.cuda.get_device_capability(device) >= (8, 0)
 
 
 def rasterise(table: Tensor, views: Views) -> Tensor:

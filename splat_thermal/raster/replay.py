@@ -1,10 +1,25 @@
 """On a GPU it is the launches that cost, so a chain of small operations is recorded once and replayed as one."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor
+
+
+@contextmanager
+def _recording(device: torch.device) -> Iterator[torch.cuda.CUDAGraph]:
+    """No garbage is collected meanwhile, since to free another graph would spoil this one."""
+    graph, stream, collects = torch.cuda.CUDAGraph(), torch.cuda.Stream(device), gc.isenabled()
+    gc.disable()
+    try:
+        with torch.cuda.device(device), torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+            yield graph
+    finally:
+        if collects:
+            gc.enable()
 
 
 class Replay:
@@ -35,8 +50,7 @@ class Replay:
             if isinstance(given, Tensor):
                 room.copy_(given, non_blocking=True)
         if self._graph is None:
-            graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream(device)
-            with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+            with _recording(device) as graph:
                 self._result = self.function(*kept, *self._rooms)
             self._graph = graph
         self._graph.replay()

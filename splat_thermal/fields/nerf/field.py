@@ -58,7 +58,7 @@ class Nerf(nn.Module):
 
     @property
     def _backend(self) -> ModuleType:
-        name = "cpu" if self.table.is_cpu else "gpu" if has_triton() else "twin"
+        name = "cpu" if self.table.is_cpu else "gpu" if has_triton(self.table.device) else "twin"
         return import_module(f"{__package__}.{name}")
 
     def _scene(self) -> tuple[Tensor, Tensor, Volume]:

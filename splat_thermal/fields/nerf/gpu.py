@@ -151,7 +151,9 @@ def _decode(
 
 def _launch(kernel: Any, count: int, block: int, tensors: list[Tensor], *sizes: int) -> None:
     with torch.cuda.device_of(tensors[0]):
-        kernel[(-(-count // block),)](*(each.detach().contiguous() for each in tensors), count, *sizes, block)
+        kernel[(-(-count // block),)](
+            *(each.detach().contiguous() for each in tensors), count, *sizes, block, enable_fp_fusion=True
+        )
 
 
 class _Encode(torch.autograd.Function):
