@@ -22,7 +22,7 @@ def main(schema: type, job: Callable[[Any], object]) -> None:
     handler = signal.signal(signal.SIGTERM, signal.default_int_handler)  # Scratch files then go, as on Ctrl-C.
     # The libraries make a million objects that last to the end. Searching those for garbage would take seconds.
     gc.set_threshold(YOUNG_OBJECTS)
-    atexit.register(gc.freeze)
+    atexit.register(lambda: None if "triton" in sys.modules else gc.freeze())  # Triton would report leaks.
     try:
         flags = [argument for argument in sys.argv[1:] if argument not in SWEEP_FLAGS]
         if {"-h", "--help"} & set(flags):
