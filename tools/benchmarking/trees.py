@@ -14,6 +14,8 @@ from typing import Any
 from splat_thermal.storage import digest
 
 TOOLS = Path(__file__).absolute().parents[1]
+# What command_line/launching.py does for Hydra, which a commit from before Python 3.14 lacks.
+HYDRA_MEND = "import argparse; argparse.ArgumentParser._check_help = lambda *_: None"
 
 
 @dataclass(frozen=True)
@@ -63,4 +65,5 @@ def archived(commit: str, folder: Path) -> Path:
         (partial := folder.with_name("partial")).mkdir(exist_ok=True)
         subprocess.run(["tar", "-x"], cwd=partial, input=files, check=True)
         partial.rename(folder)
+    (folder / "sitecustomize.py").write_text(HYDRA_MEND)
     return folder

@@ -11,10 +11,9 @@ import torch
 
 from benchmarking.profiling import shares
 from splat_thermal.capture.recording import Stream
-from splat_thermal.fitting.fit import Fit
-from splat_thermal.fitting.kinds import fit_for
 from splat_thermal.fitting.model import Model
 from splat_thermal.fitting.run_folder import read_checkpoint, stored_settings
+from splat_thermal.fitting.splatting import SplatFit
 from splat_thermal.jobs.raw import raw_capture
 from splat_thermal.raster.backends import choose_device
 from splat_thermal.settings.presets import preset
@@ -24,7 +23,7 @@ WARMING = 3
 LATE, PLANNED = 800_000, 1_000_000  # Steps. Late in a fit they cost most, and the scene no longer grows.
 
 
-def late_fit(run: Path, method: str, stream: Stream, device: torch.device) -> Fit:
+def late_fit(run: Path, method: str, stream: Stream, device: torch.device) -> SplatFit:
     saved, settings = read_checkpoint(run), assigned(stored_settings(run), preset("method", method))
     sensor = settings.sensor
     model = Model.from_state(saved["model"] | {"given": asdict(sensor), "renders": settings.method.renders}, device)
@@ -33,9 +32,9 @@ def late_fit(run: Path, method: str, stream: Stream, device: torch.device) -> Fi
         model.sensor.set_timing(tau * (sensor.tau != 0), readout * (sensor.readout != 0), offset)
     free = asdict(settings.refine) | {"tau": sensor.tau is None}
     estimated = [name for name in model.start.estimated if free[name] is not False]
-    fit = fit_for(replace(model, start=replace(model.start, estimated=estimated)), stream, settings)
+    fit = SplatFit(replace(model, start=replace(model.start, estimated=estimated)), stream, settings)
     fit.load(saved["fit"])
-    fit.steps, fit.planned = LATE, PLANNED
+    fit.steps, fit.planned, fit.default_steps = LATE, PLANNED, PLANNED
     return fit
 
 
