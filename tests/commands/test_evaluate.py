@@ -48,7 +48,8 @@ def test_the_other_scores_come_without_the_weights_and_replace_no_others(command
     def refuse(*_, **__):
         raise OSError("no route")
 
-    monkeypatch.setattr("torch.hub.load_state_dict_from_url", refuse)
+    monkeypatch.setenv("TORCH_HOME", "hub")
+    monkeypatch.setattr("torch.hub.download_url_to_file", refuse)
     shutil.copytree(small_run, "run")
     assert command("evaluate", "run=run", "every=8") is None
     load_perceptual.cache_clear()
