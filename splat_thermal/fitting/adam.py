@@ -5,20 +5,26 @@ A frame shows only some of the Gaussians, and says nothing of the others: plain 
 
 import numpy as np
 import torch
-from numba import prange
+from numba import get_num_threads, prange
 from torch import Tensor
 
 from splat_thermal.raster.interface import LOG_SCALE, MEAN, VALUE
 from splat_thermal.raster.lanes import (
     LOG2_E,
     WIDTH,
+    Lanes,
+    aligned,
     any_of,
     exp2,
+    inline,
+    load,
     load_some,
     maximum,
     minimum,
+    serial,
     spread,
     sqrt,
+    store,
     store_some,
     threaded,
     where,
@@ -61,7 +67,7 @@ class Adam:
         if table.is_cuda:
             self._twin(*tensors, area_cost, *self.betas)
         else:
-            step_cpu(*(tensor.numpy() for tensor in tensors), area_cost, *self.betas)
+            step_cpu(tuple(tensor.numpy() for tensor in tensors), area_cost, *self.betas, get_num_threads())
         table.grad = None
 
 
@@ -96,53 +102,64 @@ def step_twin(
     table -= change
 
 
-@threaded
-def step_cpu(
-    table: np.ndarray,
-    state: np.ndarray,
-    footprints: np.ndarray,
-    gradient: np.ndarray,
-    rates: np.ndarray,
-    area_cost: float,
-    beta1: float,
-    beta2: float,
-) -> None:
+@inline
+def _warm(state: np.ndarray, at: int, rest: int, mix: Lanes) -> Lanes:
+    """Counts a step, and gives the factor that undoes the moment's bias."""
+    warmth = load_some(state, at, rest)
+    warmth = warmth + mix * (1.0 - warmth)
+    store_some(state, at, rest, warmth)
+    return 1.0 / warmth
+
+
+@serial
+def _step_run(tensors: tuple, start: int, area_cost: float, beta1: float, beta2: float) -> None:
+    """Row by row, since to cross all rows at each column would outrun the processor's prefetching."""
+    table, state, footprints, gradient, rates = tensors
     (rows, count), gaussians = table.shape, len(footprints) > 0
-    for run in prange(-(-count // RUN)):
-        for at in range(np.int64(run) * RUN, min(np.int64(run + 1) * RUN, count), WIDTH):
-            rest, size = count - at, spread(0.0)
-            if gaussians:  # One row tells which are out of view.
-                slope = load_some(gradient, VALUE * count + at, rest)
-                if not any_of(slope * slope > 0.0):
-                    continue
-            for row in range(rows):
-                slope = load_some(gradient, row * count + at, rest)
-                size = size + slope * slope
-            live = (size > 0.0) & (size < np.inf)
-            if not any_of(live):
+    places, notes, found = np.empty(RUN // WIDTH, np.int64), aligned(3 * RUN), 0
+    for at in range(start, min(start + RUN, count), WIDTH):  # Of Gaussians, one row tells which are out of view.
+        slope = load_some(gradient, VALUE * count + at, count - at) if gaussians else spread(1.0)
+        places[found] = at
+        found += any_of(slope * slope > 0.0)
+    notes[:RUN] = 0
+    for row in range(rows):
+        for n, at in enumerate(places[:found]):
+            slope = load_some(gradient, row * count + at, count - at)
+            store(notes, n * WIDTH, load(notes, n * WIDTH) + slope * slope)
+    for n, at in enumerate(places[:found]):
+        size = load(notes, n * WIDTH)
+        live = where((size > 0.0) & (size < np.inf), 1.0, 0.0)
+        store(notes, n * WIDTH, live)
+        store(notes, RUN + n * WIDTH, _warm(state, 2 * rows * count + at, count - at, live * (1 - beta1)))
+        store(notes, 2 * RUN + n * WIDTH, _warm(state, (2 * rows + 1) * count + at, count - at, live * (1 - beta2)))
+    for row in range(rows):
+        for n, at in enumerate(places[:found]):
+            here, rest, live = row * count + at, count - at, load(notes, n * WIDTH)
+            if not any_of(live > 0.0):
                 continue
-            mix1, mix2 = where(live, 1 - beta1, 0.0), where(live, 1 - beta2, 0.0)
-            warm1, warm2 = (
-                load_some(state, 2 * rows * count + at, rest),
-                load_some(state, (2 * rows + 1) * count + at, rest),
-            )
-            warm1, warm2 = warm1 + mix1 * (1.0 - warm1), warm2 + mix2 * (1.0 - warm2)
-            store_some(state, 2 * rows * count + at, rest, warm1)
-            store_some(state, (2 * rows + 1) * count + at, rest, warm2)
-            warm1, warm2, footprint = 1.0 / warm1, 1.0 / warm2, load_some(footprints, at, len(footprints) - at)
-            for row in range(rows):
-                here = row * count + at
-                value, slope = load_some(table, here, rest), load_some(gradient, here, rest)
-                if gaussians and FIRST_SCALE <= row < FIRST_SCALE + 3:
-                    slope = slope + area_cost * exp2(minimum(value * (2 * LOG2_E), 100.0)) / (footprint * footprint)
-                slope = where(live, slope, 0.0)
-                first, second = load_some(state, here, rest), load_some(state, rows * count + here, rest)
-                first, second = first + mix1 * (slope - first), second + mix2 * (slope * slope - second)
-                store_some(state, here, rest, first)
-                store_some(state, rows * count + here, rest, second)
-                change = where(live, first * warm1 / (sqrt(second * warm2) + EPSILON) * rates[row], 0.0)
-                if gaussians and row < MEANS:
-                    change = change * footprint
-                elif gaussians and row == VALUE:
-                    change = change * maximum(maximum(value, 0.0 - value), 1.0)
-                store_some(table, here, rest, value - change)
+            value, slope = load_some(table, here, rest), load_some(gradient, here, rest)
+            if gaussians and FIRST_SCALE <= row < FIRST_SCALE + 3:
+                footprint = load_some(footprints, at, rest)
+                slope = slope + area_cost * exp2(minimum(value * (2 * LOG2_E), 100.0)) / (footprint * footprint)
+            slope = where(live > 0.0, slope, 0.0)
+            first, second = load_some(state, here, rest), load_some(state, rows * count + here, rest)
+            first = first + live * (1 - beta1) * (slope - first)
+            second = second + live * (1 - beta2) * (slope * slope - second)
+            store_some(state, here, rest, first)
+            store_some(state, rows * count + here, rest, second)
+            warm1, warm2 = load(notes, RUN + n * WIDTH), load(notes, 2 * RUN + n * WIDTH)
+            change = where(live > 0.0, first * warm1 / (sqrt(second * warm2) + EPSILON) * rates[row], 0.0)
+            if gaussians and row < MEANS:
+                change = change * load_some(footprints, at, rest)
+            elif gaussians and row == VALUE:
+                change = change * maximum(maximum(value, 0.0 - value), 1.0)
+            store_some(table, here, rest, value - change)
+
+
+@threaded
+def step_cpu(tensors: tuple, area_cost: float, beta1: float, beta2: float, workers: int) -> None:
+    """Runs are dealt out in turn, since those in view lie together."""
+    table, state, footprints, gradient, rates = tensors
+    for worker in prange(workers):
+        for start in range(np.int64(worker) * RUN, table.shape[1], workers * RUN):
+            _step_run((table, state, footprints, gradient, rates), start, area_cost, beta1, beta2)

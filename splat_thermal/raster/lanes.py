@@ -179,9 +179,7 @@ def _first(builder: Any, count: Any) -> Any:
 
 
 @intrinsic
-def load_some(_: Any, array: Any, start: Any, count: Any) -> Any:
-    """The first `count` lanes at most; the rest are zero and their memory is not touched."""
-
+def _load_masked(_: Any, array: Any, start: Any, count: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address, mask = _address(context, builder, signature, values), _first(builder, values[2])
         return _call(builder, "llvm.masked.load.v16f32.p0", _FLOATS, address, _I32(4), mask, _FLOATS(None))
@@ -190,12 +188,29 @@ def load_some(_: Any, array: Any, start: Any, count: Any) -> Any:
 
 
 @intrinsic
-def store_some(_: Any, array: Any, start: Any, count: Any, lanes: Any) -> Any:
+def _store_masked(_: Any, array: Any, start: Any, count: Any, lanes: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address, mask = _address(context, builder, signature, values), _first(builder, values[2])
         _call(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), values[3], address, _I32(4), mask)
 
     return (types.none(array, start, count, lanes), lower) if _is_flat(array) else None
+
+
+@inline
+def load_some(array: np.ndarray, start: int, count: int) -> Lanes:
+    """The first `count` lanes at most; the rest are zero and their memory is not touched.
+
+    Without AVX-512 a mask costs many times what a branch does, so a whole vector goes without one.
+    """
+    return load(array, start) if count >= WIDTH else _load_masked(array, start, count)
+
+
+@inline
+def store_some(array: np.ndarray, start: int, count: int, lanes: Lanes) -> None:
+    if count >= WIDTH:
+        store(array, start, lanes)
+    else:
+        _store_masked(array, start, count, lanes)
 
 
 LOG2_E = float(np.log2(np.e))
