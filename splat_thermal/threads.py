@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import torch
+from threadpoolctl import threadpool_limits
 
 
 def threaded[Item, Result](
@@ -15,7 +16,8 @@ def threaded[Item, Result](
     The items are drawn on the caller's thread, so a generator of them may read files or render.
     """
     threads = threads or torch.get_num_threads()
-    with ThreadPoolExecutor(threads) as pool:
+    # Threads of its own for each of these would leave BLAS spinning on cores that are in use.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[Result]] = deque()
         for item in items:
             pending.append(pool.submit(work, item))

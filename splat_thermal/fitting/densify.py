@@ -34,12 +34,11 @@ def densify(gaussians: Gaussians, adam: Adam, count: int) -> None:
     alive[parents] = False
 
     kept = alive.nonzero()[:, 0]
-    table, sources = torch.cat([table[:, kept], halves], 1), torch.cat([kept, parents, parents])
-    state = adam.state[:, sources]
-    state[:, len(kept) :] = 0
-    order = morton_order(table[MEAN])
-    gaussians.replace(table[:, order], footprints[sources[order]])
-    adam.state = state[:, order].contiguous()
+    sources, order = torch.cat([kept, parents, parents]).sort(stable=True)  # Halves take their parent's place in line.
+    new = (order >= len(kept)).nonzero()[:, 0]
+    table, adam.state = (each.gather(1, sources.expand(len(each), -1)) for each in (table, adam.state))
+    table[:, new], adam.state[:, new] = halves[:, order[new] - len(kept)], 0
+    gaussians.replace(table, footprints[sources])
 
 
 def morton_order(points: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ from splat_thermal.fields.kinds import AnyField, field_from_state, field_state
 from splat_thermal.geometry.lens import Lens
 from splat_thermal.geometry.poses import Poses, rigid
 from splat_thermal.geometry.trajectory import Trajectory
-from splat_thermal.movers.patches import Movers
+from splat_thermal.movers.patches import Movers, Places, draw_patches
 from splat_thermal.sensor.model import Sensor
 from splat_thermal.sensor.motion import Motion
 from splat_thermal.sensor.response import Units
@@ -112,20 +112,25 @@ class Model:
         else:
             (values,) = self.field.gather([Samples.instant(pose, lens, self.sensor.rays)])
         if moment and (patches := self.movers.at(moment[0])):
-            image, places = values.cpu().numpy(), self._on_sensor(pose, lens, self.pose(*moment))
-            for patch in patches:
-                patch.draw(image, places, moment[1])
+            image = values.cpu().numpy()
+            draw_patches(patches, image, self._on_sensor(pose, lens, self.pose(*moment)), moment[1])
             values = torch.from_numpy(image).to(values)
         return self.units.to_counts(self.sensor.response.at_level(values, frame)).cpu().numpy()
 
-    def _on_sensor(self, pose: Tensor, lens: Lens, own: Tensor) -> np.ndarray:
-        """`[H, W, 2]`: where the sensor, at its `own` pose, sees what each pixel does at the scene's typical depth."""
+    def _on_sensor(self, pose: Tensor, lens: Lens, own: Tensor) -> Places:
+        """Where the sensor, at its `own` pose, sees what a `lens` does at the scene's typical depth."""
         turn, shift = own[:, :3].T @ pose[:, :3], own[:, :3].T @ (pose - own)[:, 3] / self.sensor.motion.depth
-        rays = lens.rays.float() @ turn[:, :2].T.float() + (turn[:, 2] + shift).float()
-        rays, sensor = rays[..., :2] / rays[..., 2:].clamp(min=1e-3), self.sensor.refined_lens
-        # A lens folds there.
-        beyond = torch.hypot(*rays.unbind(-1)) > 1.2 * torch.hypot(*self.sensor.rays).max().item()
-        return sensor.project(rays).masked_fill(beyond[..., None], -1e6).numpy()
+        sensor, fold = self.sensor.refined_lens, 1.2 * self.sensor.lens.rays[[0, -1]].norm(dim=-1).max().item()
+
+        def places(part: tuple[slice, slice]) -> np.ndarray:
+            # Each axis is a plane of its own, which is several times as fast.
+            rays = torch.einsum("ij,hwj->ihw", turn[:, :2].float(), lens.rays[part].float()).permute(1, 2, 0)
+            rays += (turn[:, 2] + shift).float()
+            rays = rays[..., :2] / rays[..., 2:].clamp(min=1e-3)
+            beyond = torch.hypot(*rays.unbind(-1)) > fold  # A lens folds there.
+            return sensor.project(rays).masked_fill(beyond[..., None], -1e6).contiguous().numpy()
+
+        return places
 
     def picture(self, frame: int, lens: Lens) -> np.ndarray:
         """The sharp, global-shutter view at a frame's timestamp, with its movers, in counts."""

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +12,9 @@ import torch
 
 MOST_BYTES = 256 * 2**20  # For a run's patches. Beyond that they are stored coarser.
 SMALLEST_SIDE = 8
+PITCH = 8  # Pixels between those that tell where in a picture a patch lies.
+
+type Places = Callable[[tuple[slice, slice]], np.ndarray]  # For a part of a picture, the sensor's pixels [h, w, 2].
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +57,21 @@ class Patch:
     def _to_texels(self, since: float) -> np.ndarray:
         scale = self.shape[::-1] / self.extent
         return np.c_[np.diag(scale), -(self.centre(since) + self.corner) * scale - 0.5]
+
+
+def draw_patches(patches: list[Patch], image: np.ndarray, places: Places, since: float) -> None:
+    """Places are found only near each patch: for a whole picture they would cost as much as the scene does."""
+    coarse = np.pad(places(np.s_[::PITCH, ::PITCH]), [(0, 1), (0, 1), (0, 0)], "reflect", reflect_type="odd")
+    corners = coarse[:-1, :-1], coarse[:-1, 1:], coarse[1:, :-1], coarse[1:, 1:]
+    # Each cell's bounds, with room for a lens's curvature, and for a picture that is only one cell wide.
+    low, high = np.min(corners, 0) - PITCH, np.max(corners, 0) + PITCH
+    for patch in patches:
+        first, texel = patch.centre(since) + patch.corner, patch.extent / patch.shape[::-1]
+        near = ((high > first - texel) & (low < first + patch.extent + texel)).all(-1)
+        x, y, width, height = (PITCH * cells for cells in cv2.boundingRect(near.view(np.uint8)))
+        if width:
+            part = np.s_[y : y + height, x : x + width]
+            patch.draw(image[part], places(part), since)
 
 
 class Movers:

@@ -58,8 +58,9 @@ def follow(
 
 def _patches(image: np.ndarray, pixels: np.ndarray, window: int) -> np.ndarray:
     """`[N, window * window]`, each with no mean and of unit length."""
-    places = (pixels[:, None] + grid((window, window), window) - window // 2).astype(np.float32)
-    patches = cv2.remap(image, places[..., 0], places[..., 1], cv2.INTER_LINEAR).astype(np.float32)
+    offsets = grid((window, window), window) - window // 2
+    across, down = (np.add.outer(pixels[:, axis], offsets[:, axis]).astype(np.float32) for axis in (0, 1))
+    patches = cv2.remap(image, across, down, cv2.INTER_LINEAR).astype(np.float32)
     patches -= patches.mean(1, keepdims=True)
     return patches / (np.linalg.norm(patches, axis=1, keepdims=True) + 1e-6)
 
