@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from splat_thermal.fields.interface import Samples
 from splat_thermal.fields.key_views import Grain, Keys, plan_keys
 from splat_thermal.fields.lookup import read_keys
+from splat_thermal.fields.stipple import resist_stipple
 from splat_thermal.geometry.lens import Lens
 from splat_thermal.geometry.poses import inverse
 from splat_thermal.raster.backends import rasterise
@@ -46,17 +47,20 @@ class _OverBackground(torch.autograd.Function):
     """A rasteriser's images as values `[V, H, W]`. Autograd would take three times as many passes over them."""
 
     @staticmethod
-    def forward(ctx: Any, images: Tensor, background: Tensor, hole_cost: float) -> Tensor:
-        ctx.clear, ctx.background, ctx.hole_cost = 1 - images[:, 2], background.detach(), hole_cost
-        return images[:, 0].addcmul(ctx.clear, background)
+    def forward(ctx: Any, images: Tensor, background: Tensor, hole_cost: float, stipple_cost: float) -> Tensor:
+        ctx.clear, ctx.background, ctx.costs = 1 - images[:, 2], background.detach(), (hole_cost, stipple_cost)
+        ctx.save_for_backward(values := images[:, 0].addcmul(ctx.clear, background))
+        return values
 
     @staticmethod
-    def backward(ctx: Any, *slopes: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(ctx: Any, *slopes: Tensor) -> tuple[Tensor, Tensor, None, None]:
         pull = slopes[0].new_empty(len(ctx.clear), 3, *ctx.clear.shape[1:])  # No rasteriser reads the inverse depth's.
-        pull[:, 0] = slopes[0]
+        by_value, (hole_cost, stipple_cost) = pull[:, 0].copy_(slopes[0]), ctx.costs
+        if stipple_cost:
+            resist_stipple(by_value, ctx.saved_tensors[0], stipple_cost)
         by_alpha = torch.clamp(ctx.clear, max=SLIGHT_HOLE, out=pull[:, 2])
-        by_alpha.mul_(-ctx.hole_cost / SLIGHT_HOLE).addcmul_(slopes[0], -ctx.background)
-        return pull, (slopes[0].flatten() @ ctx.clear.flatten()).view_as(ctx.background), None
+        by_alpha.mul_(-hole_cost / SLIGHT_HOLE).addcmul_(by_value, -ctx.background)
+        return pull, (by_value.flatten() @ ctx.clear.flatten()).view_as(ctx.background), None, None
 
 
 class Gaussians(nn.Module):
@@ -70,6 +74,7 @@ class Gaussians(nn.Module):
         super().__init__()
         self.near, self.fine, self.grain = near, fine, Grain() if fine else GRAIN
         self.hole_cost = 0.0  # Added to the loss for each pixel's worth of background that shows.
+        self.stipple_cost = 0.0
         self.drawn: Drawn | None = None  # The key views of the last batch.
         self.background = nn.Parameter(background)
         self.replace(table, footprints)
@@ -117,6 +122,7 @@ class Gaussians(nn.Module):
         plans = self.plan(batch)
         images = rasterise(self.table, self.views(plans))
         per_pixel = self.hole_cost * sum(samples.rays[0].numel() for samples in batch) / images[:, 0].numel()
-        values = blurred(_OverBackground.apply(images, self.background, per_pixel), -self.grain.sharpening)
+        values = _OverBackground.apply(images, self.background, per_pixel, self.stipple_cost)
+        values = blurred(values, -self.grain.sharpening)
         self.drawn = Drawn(values.detach(), images.detach()[:, 1], plans)
         return read_keys(values, self.drawn.inverse_depths, batch, plans)

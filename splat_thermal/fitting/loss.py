@@ -10,6 +10,7 @@ from torch.nn.functional import interpolate
 
 KNEE = 0.008  # In the fit's units. The loss is quadratic below it and linear above.
 HOLE_COST = 0.03  # Keeps surfaces closed: a hole has the wrong depth, and is black in a viewer.
+STIPPLE_COST = 2.5  # While the fit settles. Before that, all frames contradict the scene.
 AREA_COST = 4e-4  # For each square pixel of a Gaussian's variance.
 
 

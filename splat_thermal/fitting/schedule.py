@@ -23,7 +23,7 @@ FEWEST_VISITS, MOST_VISITS = 1.5, 25  # To each frame. With more, a few stills a
 AMPLE_SIGHTINGS = 15  # Frames that show each thing.
 BETAS = 0.8, 0.99
 POSITION_RATES = 0.5, 0.025  # Pixels, at the start and at the end.
-SHAPE_RATES = [0.08] * 7 + [0.12, 0.003]  # The rotation and the scales, the opacity, the value.
+SHAPE_RATES = [0.08] * 7 + [0.12, 0.006]  # The rotation and the scales, the opacity, the value.
 
 
 def held_out(count: int, every: int | None) -> np.ndarray:
