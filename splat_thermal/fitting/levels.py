@@ -16,7 +16,8 @@ GAIN_PRIOR = 1e-4  # A view of less variance than this, in the fit's units, says
 def match(predicted: Tensor, target: Tensor, usable: Tensor, gains: bool) -> tuple[Tensor, Tensor]:
     """The level and the gain less one that take `predicted` closest to `target`, by the fit's robust loss."""
     x, y, usable = (image[::STRIDE, ::STRIDE].flatten() for image in (predicted, target, usable))
-    some = (y - x).where(usable > 0.5 * usable.max(), torch.nan)[:: len(x) // MEDIAN_OF | 1]
+    few = slice(None, None, len(x) // MEDIAN_OF | 1)
+    some = (y[few] - x[few]).where(usable[few] > 0.5 * usable.max(), torch.nan)
     level, gain = some.nanmedian(0).values.nan_to_num(), x.new_zeros(())
     for _ in range(3 if gains else 1):
         weights = usable * loss.weights(x + gain * x + level - y)

@@ -15,7 +15,7 @@ ROUGHNESS = 2.4  # A step's key views each serve so many times the usual paralla
 FINENESS = 0.3  # That factor in a long fit, where further steps gain nothing unless they are more exact.
 SOFT_UNTIL = 0.2  # Until then, the scene is softer than the frames.
 ALWAYS_UNTIL, EVERY = 0.1, 3  # Until then all visits calibrate, and afterwards one in so many,
-SOUND = 0.3  # unless the given poses are wrong by more pixels than this.
+SOUND = 0.3  # unless the given poses are wrong by more pixels than this. Sound ones settle with half as many.
 SETTLING = 0.4  # The share of the fit, at its end, over which all rates fall,
 SETTLING_BIN_PIXELS = 0.75  # and the kernel's bins are this fine. The scene takes up the blur that coarser ones miss.
 LEAST_STEPS, STEPS_PER_VIEW = 1500, 200
@@ -56,7 +56,7 @@ def lag_turn(turn: int, progress: float) -> tuple[bool, bool]:
     The sooner tau is right, the less of its error the scene takes up. A rough scene's flaws would be explained by the
     carried frame, and draw tau up. Later, steps with and without the carry have slight biases of opposite signs.
     """
-    tells = calibrates(turn, progress, 0)
+    tells = progress < ALWAYS_UNTIL or turn % EVERY == 0
     return tells, tells and (progress < SOFT_UNTIL or turn % (2 * EVERY) == 0)
 
 
@@ -65,7 +65,8 @@ def calibrates(turn: int, progress: float, doubt: float) -> bool:
 
     `turn` goes up by one from each frame to the next, and from each pass to the next.
     """
-    return progress < ALWAYS_UNTIL or turn % EVERY == 0 or (doubt > SOUND and progress < 1 - SETTLING)
+    sound, settles = doubt <= SOUND, progress >= 1 - SETTLING
+    return progress < ALWAYS_UNTIL or not (sound or settles) or turn % (2 * EVERY if sound and settles else EVERY) == 0
 
 
 def merge_every(frames: int) -> int:

@@ -90,8 +90,9 @@ class SplatFit(Fit):
     def _visit(self, frame: int, turn: int) -> None:
         """Predict a frame and leave its gradients. Its own level, gain and blur are solved for on the spot."""
         model, sensor, refine = self.model, self.model.sensor, self.settings.refine
-        calibrates = self.always_calibrates or schedule.calibrates(turn, self.progress, float(self.aligner.doubt.max()))
         finds_lag, whole = schedule.lag_turn(turn, self.progress) if self.finds_lag else (False, False)
+        due = schedule.calibrates(turn, self.progress, float(self.aligner.doubt.max()))
+        calibrates = due or finds_lag or self.always_calibrates
         request = replace(self.request(frame, not whole), calibrates=calibrates)
         with self._grain(rough=True):
             (predicted,) = sensor(model.gaussians, [request])
