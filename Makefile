@@ -20,4 +20,5 @@ $(VENV)/.installed: pyproject.toml setup.py
 		|| { echo "$(VENV) holds another Python. Delete it, and run make again."; exit 1; }
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --editable '.[test]'
+	find splat_thermal -name '*.nb[ic]' -delete # Numba would not notice that a kernel's helpers have changed.
 	touch $@

@@ -2,6 +2,7 @@ import threading
 import time
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from splat_thermal.threads import threaded
 
@@ -26,3 +27,15 @@ def test_results_keep_their_order_and_few_items_are_held():
 def test_a_failure_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         list(threaded(lambda number: 1 / number, [1, 0, 2], 2))
+
+
+def test_blas_has_one_thread_until_the_last_pool_ends():
+    def counts():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        first, second = threaded(abs, [1, 2]), threaded(abs, [1, 2])
+        next(first), next(second), list(first)
+        assert counts() == {1}
+        list(second)
+        assert 2 in counts()

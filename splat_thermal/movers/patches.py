@@ -12,7 +12,7 @@ import torch
 
 MOST_BYTES = 256 * 2**20  # For a run's patches. Beyond that they are stored coarser.
 SMALLEST_SIDE = 8
-PITCH = 8  # Pixels between those that tell where in a picture a patch lies.
+FEWEST_CELLS, LONGEST_PITCH = 32, 12  # Of the grid on which a patch is looked for in a picture.
 
 type Places = Callable[[tuple[slice, slice]], np.ndarray]  # For a part of a picture, the sensor's pixels [h, w, 2].
 
@@ -61,14 +61,15 @@ class Patch:
 
 def draw_patches(patches: list[Patch], image: np.ndarray, places: Places, since: float) -> None:
     """Places are found only near each patch: for a whole picture they would cost as much as the scene does."""
-    coarse = np.pad(places(np.s_[::PITCH, ::PITCH]), [(0, 1), (0, 1), (0, 0)], "reflect", reflect_type="odd")
+    pitch = min(min(image.shape) // FEWEST_CELLS + 1, LONGEST_PITCH)
+    coarse = np.pad(places(np.s_[::pitch, ::pitch]), [(0, 1), (0, 1), (0, 0)], "reflect", reflect_type="odd")
     corners = coarse[:-1, :-1], coarse[:-1, 1:], coarse[1:, :-1], coarse[1:, 1:]
-    # Each cell's bounds, with room for a lens's curvature, and for a picture that is only one cell wide.
-    low, high = np.min(corners, 0) - PITCH, np.max(corners, 0) + PITCH
+    low, high = np.min(corners, 0), np.max(corners, 0)
+    low, high = 2 * low - high, 2 * high - low  # With room for a lens to bend or fold within a cell.
     for patch in patches:
         first, texel = patch.centre(since) + patch.corner, patch.extent / patch.shape[::-1]
         near = ((high > first - texel) & (low < first + patch.extent + texel)).all(-1)
-        x, y, width, height = (PITCH * cells for cells in cv2.boundingRect(near.view(np.uint8)))
+        x, y, width, height = (pitch * cells for cells in cv2.boundingRect(near.view(np.uint8)))
         if width:
             part = np.s_[y : y + height, x : x + width]
             patch.draw(image[part], places(part), since)

@@ -9,6 +9,8 @@ import pytest
 import torch
 
 from splat_thermal.capture.loading import open_capture
+from splat_thermal.fields import gaussians
+from splat_thermal.fitting import schedule
 from splat_thermal.fitting.loop import run_fit
 from splat_thermal.fitting.model import Model
 from splat_thermal.fitting.run_folder import load_model
@@ -119,3 +121,16 @@ def test_a_long_fit_takes_more_keys_and_a_settling_one_more_bins(small_settings)
     assert first == usual
     assert long[0] > usual[0] and long[1] == usual[1]
     assert settling[1] > usual[1]
+
+
+@pytest.mark.parametrize(("progress", "shares"), [(0.05, (1, 1)), (0.3, (1 / 3, 1)), (0.8, (1 / 6, 1 / 3))])
+def test_sound_poses_are_calibrated_less_often_than_doubtful_ones(progress, shares):
+    found = [np.mean([schedule.calibrates(turn, progress, doubt) for turn in range(60)]) for doubt in (0.05, 1.0)]
+    assert found == pytest.approx(shares)
+
+
+def test_stipple_has_a_cost_only_while_a_fit_settles(small_settings, monkeypatch):
+    fit, steps = new_fit(small_settings(10)), []
+    monkeypatch.setattr(gaussians, "resist_stipple", lambda *_: steps.append(fit.steps))
+    finished(fit)
+    assert steps == [6, 7, 8, 9]

@@ -200,18 +200,20 @@ def test_streaks_give_back_a_sharp_square_and_its_path():
 
 
 @pytest.mark.parametrize("zoom", [0.3, 1, 4])
-def test_patches_drawn_where_they_lie_give_what_the_whole_picture_would(zoom):
-    random, places = np.random.default_rng(0), (PLACES[:61, :77] + PLACES[:61, :77, ::-1] ** 2 / 300) * np.float32(zoom)
-    places[:9, :9], touched = -1e6, 0
+@pytest.mark.parametrize("size", [(6, 5), (64, 8), (77, 61), (403, 390)])
+def test_patches_drawn_where_they_lie_give_what_the_whole_picture_would(zoom, size):
+    random, places, touched = np.random.default_rng(0), cv2.resize(PLACES, size), 0
+    places = (places + places[..., ::-1] ** 2 / 300) * np.float32(zoom)
+    places[places.sum(-1) > 130 * zoom] = -1e6
     for _ in range(60):
-        path, extent = np.outer([1, 0, 0], zoom * random.uniform(-5, 100, 2)), random.uniform(1, 12, 2)
+        path, extent = np.outer([1, 0, 0], zoom * random.uniform(-5, 100, 2)), random.uniform(1, 15, 2) * zoom
         patch = Patch(0, 0, path, extent, 0.0, -extent / 2, extent).holding(random.random((3, 4, 2)))
-        ours, whole = np.zeros((2, 61, 77), np.float32)
+        ours, whole = np.zeros((2, *size[::-1]), np.float32)
         patches.draw_patches([patch], ours, places.__getitem__, 0.0)
         patch.draw(whole, places, 0.0)
         np.testing.assert_allclose(ours, whole, atol=1e-5)
         touched += whole.any()
-    assert touched > 20
+    assert touched > 5
 
 
 def test_patches_stay_within_their_room_and_come_back_from_a_checkpoint(monkeypatch):
