@@ -47,7 +47,7 @@ class Chain:
         return any(blob.stark and blob.strong for blob in self.blobs)
 
     def may_move(self, gaze: Gaze) -> bool:
-        """Whether it is worth following: it is strong and brief, or it is well above the noise and goes somewhere.
+        """Whether it is worth following: it is strong and brief, or it goes somewhere and is loud or lasting.
 
         The camera's turn spreads a small thing's contrast along a streak, and may hide it in all but two frames.
         """
@@ -57,7 +57,8 @@ class Chain:
         gains = 1 + streaked * smears
         if len(self.blobs) < BRIEF:
             return self.plain or (streaked and len(self.blobs) > 1 and self._loud(gains))
-        return self._loud(gains) and self._roams(gaze, 0.5)
+        lasts = len(self.blobs) >= 2 * FEWEST_FAINT and self.verdict(gaze)[0]
+        return (lasts or self._loud(gains)) and self._roams(gaze, 0.5)
 
     def _loud(self, gains: np.ndarray | float = 1.0) -> bool:
         return bool(np.mean(gains * np.abs([blob.contrast / blob.noise for blob in self.blobs]) > LOUD) > 0.5)

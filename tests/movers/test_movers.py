@@ -237,6 +237,16 @@ def test_a_faint_speck_is_followed_if_a_pan_smears_it(gaze, drift, followed):
     assert Chain(small, [np.array([drift, 0])] * 2).may_move(gaze) == followed
 
 
+@pytest.mark.parametrize(("frames", "followed"), [(12, True), (8, False)])
+def test_a_speck_that_is_not_loud_is_followed_if_it_lasts_and_goes_steadily(gaze, frames, followed):
+    flat = np.zeros((64, 80), np.float32)
+    images = (0.018 * disc(15 + 2 * at, 10 + 3 * at, 2.5) for at in range(frames))
+    blobs = [find_blobs(at, image, flat, 0.002, flat + 0.5)[0] for at, image in enumerate(images)]
+    (chain,) = link(blobs, gaze)
+    assert not any(blob.loud for blob in blobs)
+    assert chain.may_move(gaze) == followed
+
+
 def test_each_limb_is_put_where_it_was_at_the_timestamp():
     def sighting(frame):  # A trunk that stands, and a hand that swings by 2 pixels a frame.
         image = 0.5 * (disc(22, 32, 12) + disc(55 + 2 * frame, 32, 6))
