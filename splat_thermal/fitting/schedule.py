@@ -56,7 +56,7 @@ def lag_turn(turn: int, progress: float) -> tuple[bool, bool]:
     The sooner tau is right, the less of its error the scene takes up. A rough scene's flaws would be explained by the
     carried frame, and draw tau up. Later, steps with and without the carry have slight biases of opposite signs.
     """
-    tells = progress < ALWAYS_UNTIL or turn % EVERY == 0
+    tells = _due(turn, progress, EVERY)
     return tells, tells and (progress < SOFT_UNTIL or turn % (2 * EVERY) == 0)
 
 
@@ -65,8 +65,16 @@ def calibrates(turn: int, progress: float, doubt: float) -> bool:
 
     `turn` goes up by one from each frame to the next, and from each pass to the next.
     """
-    sound, settles = doubt <= SOUND, progress >= 1 - SETTLING
-    return progress < ALWAYS_UNTIL or not (sound or settles) or turn % (2 * EVERY if sound and settles else EVERY) == 0
+    before, settling = (EVERY, 2 * EVERY) if doubt <= SOUND else (1, EVERY)
+    return _due(turn, progress, settling if settles(progress) else before)
+
+
+def _due(turn: int, progress: float, every: int) -> bool:
+    return progress < ALWAYS_UNTIL or turn % every == 0
+
+
+def settles(progress: float) -> bool:
+    return progress >= 1 - SETTLING
 
 
 def merge_every(frames: int) -> int:

@@ -63,20 +63,16 @@ class SplatFit(Fit):
         self.adams |= {name: Adam(table, schedule.BETAS) for name, table in model.gaussians.named_parameters()}
         model.gaussians.hole_cost, self.counted = loss.HOLE_COST, loss.counted(self.usable)
 
-    @property
-    def settles(self) -> bool:
-        return self.progress >= 1 - schedule.SETTLING
-
     def request(self, frame: int, may_carry: bool) -> Request:
         request, sensor = super().request(frame, may_carry), self.model.sensor
-        if not self.settles:
+        if not schedule.settles(self.progress):
             return request
         return replace(request, bins=sensor.bin_count(frame, sensor.kernel(request), schedule.SETTLING_BIN_PIXELS))
 
     def learn(self) -> None:
         lap, place = divmod(self.steps, len(self.fitted))
         index = int(schedule.shuffled(self.settings.seed, lap, len(self.fitted))[place])
-        self.model.gaussians.stipple_cost = loss.STIPPLE_COST * self.settles
+        self.model.gaussians.stipple_cost = loss.STIPPLE_COST * schedule.settles(self.progress)
         self._visit(int(self.fitted[index]), index + lap)
         self._descend()
         self.descend_sensor(but="tau")
